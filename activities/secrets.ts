@@ -1,0 +1,3 @@
+export function maskSecrets(text: string, secrets: readonly string[]): string {
+  return secrets.reduce((masked, secret) => masked.replaceAll(secret, '[REDACTED]'), text);
+}

@@ -1,0 +1,105 @@
+/** The worker's settings as activities see them. They hold secrets, so none of this enters the log or a history. */
+import type { HookEvent } from '../protocol/hooks.ts';
+import type { ApprovalPolicy, SandboxMode, ThreadSettings } from '../protocol/thread-settings.ts';
+
+export interface Provider {
+  name: string;
+  baseUrl: string;
+  apiKey?: string;
+  wireApi: 'responses' | 'chat';
+  headers: Record<string, string>;
+  queryParams: Record<string, string>;
+  /** How long to wait for the response headers, and then for each event. */
+  idleTimeoutMs: number;
+  /** False where the server drops `custom` tools: `apply_patch` then goes as a function tool. */
+  freeformTools: boolean;
+  /** Failed attempts at one request before the job parks. */
+  maxRetries: number;
+  maxConcurrentRequests?: number;
+}
+
+export interface Model {
+  name: string;
+  effort?: string;
+  contextWindow: number;
+  autoCompactTokenLimit: number;
+  /** For a million tokens. */
+  price?: { input: number; cachedInput: number; output: number };
+}
+
+export interface SandboxPolicy {
+  mode: SandboxMode;
+  networkAccess: boolean;
+  /** Writable beside the workspace, under `workspace-write`. */
+  writableRoots: string[];
+  /** Unreadable inside the sandbox, even within the workspace: the home, a store file, credential files. */
+  hiddenPaths: string[];
+}
+
+export interface Hook {
+  event: HookEvent;
+  /** As in Codex: `stop:N:PATH`. */
+  id: string;
+  /** Absent where the hook matches everything. */
+  matcher?: RegExp;
+  command: string;
+  timeoutMs: number;
+}
+
+export type McpServer = { name: string; startupTimeoutMs: number; toolTimeoutMs: number } & (
+  | { command: string; args: string[]; env: Record<string, string>; cwd?: string }
+  | { url: string; headers: Record<string, string> }
+);
+
+export interface Limits {
+  stopHookBlocks: number;
+  /** A command is ended after this long. */
+  commandTimeoutMs: number;
+  /** An approval or a question with no answer after this long is denied. Absent: it waits for good. */
+  approvalTimeoutMs?: number;
+  agentDepth: number;
+  /** Open subagents of one parent. */
+  agentFanOut: number;
+  /** The first wait before a retry of a request; it doubles. */
+  retryDelayMs: number;
+  /** The first wait of a parked job; it doubles. */
+  parkDelayMs: number;
+}
+
+/** Everything that one thread runs under: its own choices, within the worker's settings and caps. */
+export interface JobSettings {
+  provider: Provider;
+  model: Model;
+  sandbox: SandboxPolicy;
+  /** The worker's cap. An approval cannot lift a command above it. */
+  maxSandboxMode: SandboxMode;
+  approvalPolicy: ApprovalPolicy;
+  hooks: Hook[];
+  mcpServers: McpServer[];
+  limits: Limits;
+  /** The whole environment of commands, hooks and MCP servers. It holds no secret. */
+  env: Record<string, string>;
+  /** Values to mask in whatever is stored. */
+  secrets: string[];
+}
+
+/** Settings of the worker itself. */
+export interface WorkerSettings {
+  activitySlots: number;
+  /** How long an idle shell stays open. */
+  lingerMs: number;
+  /** A lap yields, and a shell continues as new, once its history has this many events. */
+  historyEvents: number;
+  /** Where to tell that a job ended, parked or needs an answer. */
+  notify?: { command: string[] } | { url: string; headers: Record<string, string> };
+}
+
+export interface Settings {
+  worker(): WorkerSettings;
+  /**
+   * Reads the home's files again when they have changed. Throws a `UsageError` for a thread that this worker cannot
+   * or may not serve: a missing key, an unknown provider, a mode above the cap, a folder outside the allowed roots.
+   * `cwd` is absent for a portable workspace, which lies in a folder of the worker's own.
+   */
+  forThread(thread: ThreadSettings, cwd?: string): JobSettings;
+}

@@ -1,0 +1,22 @@
+import { z } from 'zod';
+import { messageOf } from '../../protocol/errors.ts';
+import type { Tool } from './tool.ts';
+
+/** The `spec` and `parse` of a tool whose arguments are JSON that fits `schema`. */
+export function jsonTool<Args>(
+  name: string,
+  description: string,
+  schema: z.ZodType<Args>,
+): Pick<Tool<Args>, 'spec' | 'parse'> {
+  const { $schema: _, ...parameters } = z.toJSONSchema(schema, { io: 'input' });
+  return { spec: { name, description, parameters }, parse: (text) => parseArguments(schema, text) };
+}
+
+export function parseArguments<Args>(schema: z.ZodType<Args>, text: string): Args {
+  try {
+    return schema.parse(JSON.parse(text || '{}'));
+  } catch (error) {
+    const cause = error instanceof z.ZodError ? z.prettifyError(error) : messageOf(error);
+    throw new Error(`failed to parse function arguments: ${cause}`);
+  }
+}

@@ -1,0 +1,71 @@
+import type { ImageRef } from '../../protocol/items.ts';
+import type { ToolDetail, ToolStatus } from '../../protocol/tool-detail.ts';
+import type { ToolSpec } from '../sampling/model.ts';
+import type { JobSettings } from '../settings.ts';
+
+export interface ToolContext {
+  threadId: string;
+  turnId: string;
+  /** Our own name for the call, the same on every attempt, and unique in the thread. */
+  callKey: string;
+  /** A positive integer that is the same on every attempt, and unique in the thread. */
+  callNumber: number;
+  /** The workspace, as an absolute path. */
+  cwd: string;
+  settings: JobSettings;
+  /** The call's escalation was approved. */
+  approved: boolean;
+  /** The turn is ending: stop the work, and return what is known of it. */
+  interrupted: AbortSignal;
+  /** This worker is letting go: leave the work running for the next attempt, and throw. */
+  detached: AbortSignal;
+  saveImage(bytes: Buffer, mediaType: string): Promise<ImageRef>;
+}
+
+export interface ToolResult {
+  /** What the model reads. */
+  output: string;
+  /** `completed` if absent. */
+  status?: ToolStatus;
+  images?: ImageRef[];
+  detail?: ToolDetail;
+  /** The turn needs no further sample on account of this step's calls. */
+  concludesTurn?: boolean;
+}
+
+/** The call waits, holding no worker slot. It runs again when the turn is signalled, or at `until`. */
+export interface Suspension {
+  suspended: true;
+  until?: number;
+}
+
+/** Why a call needs a person's approval. */
+export interface Escalation {
+  /** The command or the files, as a person should see them. */
+  action: string;
+  justification?: string;
+  /** The call would run outside the sandbox. If not, only the `untrusted` policy asks. */
+  leavesSandbox: boolean;
+}
+
+/** Whatever a tool throws becomes its output, with the status `failed`. */
+export interface Tool<Args = unknown> {
+  spec: ToolSpec;
+  /** `text` is JSON, or the free text of a `freeform` call. Throws an error that tells the model what is wrong. */
+  parse(text: string, freeform: boolean): Args;
+  /** One short line for the Temporal UI and the terminal: `exec: npm test`. */
+  summary(args: Args): string;
+  run(args: Args, context: ToolContext): Promise<ToolResult | Suspension>;
+  /**
+   * Runs in place of `run` when an earlier attempt claimed the call and left no result. A tool that is safe to replay
+   * runs again here. Without it, the model is told that the outcome is unknown.
+   */
+  recover?(args: Args, context: ToolContext): Promise<ToolResult | Suspension>;
+  escalation?(args: Args, context: ToolContext): Escalation | undefined | Promise<Escalation | undefined>;
+  /** How hooks see the call, where that is not its own name and arguments. */
+  hookView?: {
+    name: string;
+    input(args: Args): Record<string, unknown>;
+    withInput(args: Args, input: Record<string, unknown>): Args;
+  };
+}

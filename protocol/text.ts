@@ -1,0 +1,26 @@
+/** One line of at most `limit` characters, for summaries and histories. */
+export function preview(text: string, limit = 80): string {
+  const line = text
+    .trimStart()
+    .slice(0, limit * 4)
+    .replace(/[\s\p{Cc}]+/gu, ' ')
+    .trim();
+  return line.length > limit ? `${head(line, limit - 1)}…` : line;
+}
+
+/** The head and the tail of `text`, about `limit` characters in all, with a note of what lay between. */
+export function headAndTail(text: string, limit: number): string {
+  if (text.length <= limit) return text;
+  const half = Math.floor(limit / 2);
+  const tail = text.slice(text.length - half).replace(/^[\udc00-\udfff]/, '');
+  return `${head(text, half)}…${estimateTokens(text.length - 2 * half)} tokens truncated…${tail}`;
+}
+
+export function estimateTokens(characters: number): number {
+  return Math.ceil(characters / 4);
+}
+
+/** Never ends on half of a surrogate pair. */
+function head(text: string, length: number): string {
+  return text.slice(0, length).replace(/[\ud800-\udbff]$/, '');
+}

@@ -1,0 +1,21 @@
+/** From the least that a command may do to the most. */
+export const SANDBOX_MODES = ['read-only', 'workspace-write', 'danger-full-access'] as const;
+export type SandboxMode = (typeof SANDBOX_MODES)[number];
+
+export const APPROVAL_POLICIES = ['never', 'on-request', 'untrusted'] as const;
+export type ApprovalPolicy = (typeof APPROVAL_POLICIES)[number];
+
+/** What travels with a thread. It only names things; whatever is absent comes from the worker's settings. */
+export interface ThreadSettings {
+  model?: string;
+  effort?: string;
+  /** A `[model_providers.NAME]` of the worker. */
+  provider?: string;
+  /** A provider profile that `run` saved in the home, on the embedded stack. */
+  profile?: string;
+  sandbox?: SandboxMode;
+  approval_policy?: ApprovalPolicy;
+  network_access?: boolean;
+  /** Absolute paths that are writable beside the workspace. */
+  writable_roots?: string[];
+}

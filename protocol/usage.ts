@@ -1,0 +1,27 @@
+export interface Usage {
+  /** Includes the cached tokens. */
+  input_tokens: number;
+  cached_input_tokens: number;
+  /** Includes the reasoning tokens. */
+  output_tokens: number;
+  reasoning_output_tokens: number;
+  /** In the currency of the prices in the settings. Absent where the model has no price. */
+  cost?: number;
+}
+
+export const NO_USAGE: Usage = { input_tokens: 0, cached_input_tokens: 0, output_tokens: 0, reasoning_output_tokens: 0 };
+
+export function addUsage(a: Usage, b: Usage, sign: 1 | -1 = 1): Usage {
+  const priced = a.cost !== undefined || b.cost !== undefined;
+  return {
+    input_tokens: a.input_tokens + sign * b.input_tokens,
+    cached_input_tokens: a.cached_input_tokens + sign * b.cached_input_tokens,
+    output_tokens: a.output_tokens + sign * b.output_tokens,
+    reasoning_output_tokens: a.reasoning_output_tokens + sign * b.reasoning_output_tokens,
+    ...(priced && { cost: (a.cost ?? 0) + sign * (b.cost ?? 0) }),
+  };
+}
+
+export function totalTokens(usage: Usage): number {
+  return usage.input_tokens + usage.output_tokens;
+}

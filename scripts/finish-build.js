@@ -1,0 +1,16 @@
+// What `tsc` does not do: bundle the workflows, so that a worker need not at start, and make the CLI executable.
+import { chmodSync, existsSync, writeFileSync } from 'node:fs';
+import { fileURLToPath } from 'node:url';
+import { bundleWorkflowCode, DefaultLogger } from '@temporalio/worker';
+
+const dist = (path) => fileURLToPath(new URL(`../dist/${path}`, import.meta.url));
+
+if (existsSync(dist('workflows/index.js'))) {
+  const { code } = await bundleWorkflowCode({
+    workflowsPath: dist('workflows/index.js'),
+    payloadConverterPath: dist('workflows/payload-converter.js'),
+    logger: new DefaultLogger('WARN'),
+  });
+  writeFileSync(dist('workflow-bundle.js'), code);
+}
+if (existsSync(dist('cli/main.js'))) chmodSync(dist('cli/main.js'), 0o755);
