@@ -1,0 +1,77 @@
+import { execFile } from 'node:child_process';
+import { chmodSync, chownSync, existsSync, mkdtempSync, readdirSync, realpathSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { dirname, join } from 'node:path';
+import { promisify } from 'node:util';
+import pg from 'pg';
+import { cachePath, condaCreate, findConda, findOnPath, installOnce } from '../../worker/programs.ts';
+import { freePorts, LOOPBACK } from '../../worker/stack/temporal-server.ts';
+import { endServer, spawnServer } from './server-process.ts';
+
+const DEBIAN_VERSIONS = '/usr/lib/postgresql';
+const PASSWORD = 'test-store-password';
+// PostgreSQL refuses to run as root, so root runs it as `nobody`.
+const user = process.getuid?.() === 0 ? { uid: 65534, gid: 65534 } : undefined;
+
+export type TestPostgres = Awaited<ReturnType<typeof startPostgres>>;
+
+/** A real PostgreSQL on loopback. It trusts every connection; its URLs have a password so that tests can look for leaks. */
+export async function startPostgres() {
+  const bin = await findPostgres();
+  const folder = mkdtempSync(join(tmpdir(), 'longhaul-postgres-'));
+  if (user) chownSync(folder, user.uid, user.gid);
+  const options = { ...user, cwd: folder, env: { PATH: process.env.PATH, LC_ALL: 'C' } };
+  const init = ['--pgdata', folder, '--username', 'longhaul', '--auth', 'trust', '--encoding', 'UTF8', '--no-sync'];
+  await promisify(execFile)(join(bin, 'initdb'), init, options);
+
+  const [port] = await freePorts([0]);
+  const args = ['-D', folder, '-h', LOOPBACK, '-p', String(port), '-k', '', '-N', '200'];
+  const isReady = (output: string) => output.includes('ready to accept connections');
+  const start = () => spawnServer(join(bin, 'postgres'), args, isReady, options);
+  let child = await start();
+  // SIGQUIT is PostgreSQL's crash: every backend ends at once, and the next start recovers from the WAL.
+  const kill = () => endServer(child, 'SIGQUIT');
+
+  const urlOf = (database: string) => `postgres://longhaul:${PASSWORD}@${LOOPBACK}:${port}/${database}`;
+  let databases = 0;
+  return {
+    url: urlOf('postgres'),
+    /** The URL of a new, empty database. */
+    createDatabase: async () => {
+      const name = `test_${++databases}`;
+      const client = new pg.Client(urlOf('postgres'));
+      await client.connect();
+      await client.query(`CREATE DATABASE ${name}`).finally(() => client.end());
+      return urlOf(name);
+    },
+    restart: async () => {
+      await kill();
+      child = await start();
+    },
+    stop: async () => {
+      await kill();
+      rmSync(folder, { recursive: true, force: true });
+    },
+  };
+}
+
+/** The folder that holds `initdb` and `postgres`. */
+async function findPostgres() {
+  // `nobody` cannot enter root's home, so root's copy lies in the system's cache.
+  const prefix = join(user ? '/var/cache/longhaul' : cachePath(process.env), 'postgresql');
+  const debian = existsSync(DEBIAN_VERSIONS) ? readdirSync(DEBIAN_VERSIONS) : [];
+  const found = [
+    ...debian.map((version) => join(DEBIAN_VERSIONS, version, 'bin', 'initdb')),
+    join(prefix, 'bin', 'initdb'),
+    findOnPath('initdb', process.env),
+  ].find((path) => path && existsSync(path));
+  if (found) return dirname(realpathSync(found));
+
+  const conda = findConda(process.env);
+  if (!conda) throw new Error('These tests need PostgreSQL: install the package "postgresql", or micromamba.');
+  const initdb = await installOnce(prefix, 'initdb', async (draft) => {
+    await condaCreate(conda, 'postgresql', draft, process.env);
+    chmodSync(dirname(draft), 0o755);
+  });
+  return dirname(initdb);
+}

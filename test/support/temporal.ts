@@ -1,0 +1,54 @@
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import type { TestProject } from 'vitest/node';
+import { findProgram } from '../../worker/programs.ts';
+import { announcesReady, devServerArgs, freePorts, LOOPBACK, TUNING_ARGS } from '../../worker/stack/temporal-server.ts';
+import { endServer, spawnServer } from './server-process.ts';
+
+declare module 'vitest' {
+  export interface ProvidedContext {
+    temporalAddress: string;
+    temporalCli: string;
+  }
+}
+
+export type TestTemporal = Awaited<ReturnType<typeof startTemporal>>;
+
+/** A real dev server on a temporary file. A `plain` one has Temporal's default settings and no search attributes. */
+export async function startTemporal({ plain = false, ui = false } = {}) {
+  const cli = await findProgram('temporal', process.env, console.error);
+  const folder = mkdtempSync(join(tmpdir(), 'longhaul-temporal-'));
+  const [port, uiPort] = await freePorts([0, 0]);
+  const args = devServerArgs({ file: join(folder, 'temporal.db'), port, uiPort: ui ? uiPort : undefined });
+  const start = () => spawnServer(cli, plain ? args : [...args, ...TUNING_ARGS], announcesReady);
+  let child = await start();
+  const kill = () => endServer(child, 'SIGKILL');
+  return {
+    address: `${LOOPBACK}:${port}`,
+    uiUrl: ui ? `http://${LOOPBACK}:${uiPort}` : undefined,
+    cli,
+    get pid() {
+      return child.pid!;
+    },
+    /** `kill -9`. The file stays, for `restart`. */
+    kill,
+    /** Kills the server if it runs, and starts it on the same file and ports. */
+    restart: async () => {
+      await kill();
+      child = await start();
+    },
+    stop: async () => {
+      await kill();
+      rmSync(folder, { recursive: true, force: true });
+    },
+  };
+}
+
+/** Vitest's global setup: one server for all test files, which keep apart by task queue and thread id. */
+export async function setup(project: TestProject) {
+  const temporal = await startTemporal();
+  project.provide('temporalAddress', temporal.address);
+  project.provide('temporalCli', temporal.cli);
+  return temporal.stop;
+}
