@@ -9,7 +9,12 @@ export interface Usage {
   cost?: number;
 }
 
-export const NO_USAGE: Usage = { input_tokens: 0, cached_input_tokens: 0, output_tokens: 0, reasoning_output_tokens: 0 };
+export const NO_USAGE: Usage = {
+  input_tokens: 0,
+  cached_input_tokens: 0,
+  output_tokens: 0,
+  reasoning_output_tokens: 0,
+};
 
 export function addUsage(a: Usage, b: Usage, sign: 1 | -1 = 1): Usage {
   const priced = a.cost !== undefined || b.cost !== undefined;
