@@ -1,5 +1,14 @@
 import { createHash } from 'node:crypto';
-import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
+import {
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  readlinkSync,
+  realpathSync,
+  rmSync,
+  writeFileSync,
+} from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { onTestFinished } from 'vitest';
@@ -29,6 +38,7 @@ export function callContext({ sandbox = {}, maxSandboxMode = 'danger-full-access
     settings: {
       sandbox: { mode: 'workspace-write', networkAccess: false, writableRoots: [], hiddenPaths: [], ...sandbox },
       maxSandboxMode,
+      secrets: [],
     },
     approved: false,
     interrupted: new AbortController().signal,
@@ -45,4 +55,21 @@ export function callContext({ sandbox = {}, maxSandboxMode = 'danger-full-access
 
 export async function callTool(tool, args, context = callContext()) {
   return tool.run(tool.parse(JSON.stringify(args), false), context);
+}
+
+/** Every entry under `folder`: a file as its bytes in Latin-1, a symlink as `-> target`, a folder as `/`. */
+export function contentsOf(folder) {
+  return Object.fromEntries(
+    readdirSync(folder, { withFileTypes: true }).flatMap((entry) => {
+      const path = join(folder, entry.name);
+      if (entry.isSymbolicLink()) return [[entry.name, `-> ${readlinkSync(path)}`]];
+      if (!entry.isDirectory()) return [[entry.name, readFileSync(path, 'latin1')]];
+      const inner = Object.entries(contentsOf(path)).map(([name, content]) => [`${entry.name}/${name}`, content]);
+      return inner.length > 0 ? inner : [[entry.name, '/']];
+    }),
+  );
+}
+
+export function patchText(...lines) {
+  return ['*** Begin Patch', ...lines, '*** End Patch'].join('\n');
 }
