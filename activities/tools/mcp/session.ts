@@ -1,0 +1,187 @@
+/** One connection to one MCP server. Only this file loads the SDK, and only a configured server loads this file. */
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Client } from '@modelcontextprotocol/sdk/client/index.js';
+import { StdioClientTransport } from '@modelcontextprotocol/sdk/client/stdio.js';
+import { StreamableHTTPClientTransport, StreamableHTTPError } from '@modelcontextprotocol/sdk/client/streamableHttp.js';
+import type { FetchLike } from '@modelcontextprotocol/sdk/shared/transport.js';
+import {
+  CallToolResultSchema,
+  ErrorCode,
+  McpError,
+  PaginatedResultSchema,
+  ToolListChangedNotificationSchema,
+  ToolSchema,
+  type CallToolResult,
+  type Tool as Definition,
+} from '@modelcontextprotocol/sdk/types.js';
+import { Agent, fetch, type RequestInit } from 'undici';
+import { z } from 'zod';
+import { messageOf } from '../../../protocol/errors.ts';
+import { preview } from '../../../protocol/text.ts';
+import { maskSecrets } from '../../secrets.ts';
+import type { JobSettings, McpServer } from '../../settings.ts';
+
+/** Room for the largest image in base64. */
+const MAX_MESSAGE_BYTES = 16 * 2 ** 20;
+/** The SDK closes a server's stdin, and then sends SIGTERM and SIGKILL, two seconds apart. */
+const EXIT_WAIT_MS = 5000;
+
+export interface Listing {
+  definitions: Definition[];
+  /** Which tools are left out, and why. */
+  skipped: string[];
+}
+
+/** A `refused` call did not run. A `lost` one may have. */
+export type Outcome = { kind: 'answered'; result: CallToolResult } | { kind: 'refused' | 'lost'; cause: string };
+
+export interface Session {
+  /** False for good once the server has exited, forgotten the session or stopped answering. */
+  alive(): boolean;
+  /** Whether the server has announced a change to its tools since they were last listed. */
+  changed(): boolean;
+  /** Connects if need be. Takes no longer than the startup timeout. */
+  list(): Promise<Listing | { cause: string; hung: boolean }>;
+  call(name: string, args: Record<string, unknown>, signal: AbortSignal): Promise<Outcome>;
+  close(): Promise<void>;
+}
+
+// The server's own timeouts rule, also where they are longer than the five minutes that `fetch` allows.
+const dispatcher = new Agent({ headersTimeout: 0, bodyTimeout: 0 });
+const patientFetch = ((url, init) => fetch(url, { ...(init as RequestInit), dispatcher })) as FetchLike;
+const pageSchema = PaginatedResultSchema.extend({ tools: z.array(z.looseObject({ name: z.string() })) });
+
+export function createSession(server: McpServer, { env, secrets }: Pick<JobSettings, 'env' | 'secrets'>): Session {
+  const client = new Client({ name: 'longhaul', version: '1' });
+  const startup = { timeout: server.startupTimeoutMs };
+  let [alive, changed, stderr] = [true, false, ''];
+  let connected: Promise<void> | undefined;
+  let checking: Promise<void> | undefined;
+  let closing: Promise<void> | undefined;
+  const ended = new Promise<void>((resolve) => {
+    client.onclose = () => {
+      alive = false;
+      resolve();
+    };
+  });
+  client.setNotificationHandler(ToolListChangedNotificationSchema, () => void (changed = true));
+  client.onerror = (error) => {
+    if (error.message.startsWith('ReadBuffer')) stderr = 'a message was larger than 16 MiB';
+    // The SDK leaves a call waiting when its HTTP stream breaks.
+    if ('url' in server && alive && error.message.startsWith('SSE stream disconnected')) void check();
+  };
+
+  async function connect(): Promise<void> {
+    if ('url' in server) {
+      const options = { requestInit: { headers: server.headers }, fetch: patientFetch };
+      return client.connect(new StreamableHTTPClientTransport(new URL(server.url), options), startup);
+    }
+    const transport = new StdioClientTransport({
+      command: server.command,
+      args: server.args,
+      cwd: server.cwd,
+      env: { ...env, ...server.env },
+      stderr: 'pipe',
+      maxBufferSize: MAX_MESSAGE_BYTES,
+    });
+    transport.stderr?.on('data', (chunk: Buffer) => (stderr = (stderr + chunk.toString()).slice(-16_000)));
+    return client.connect(transport, startup);
+  }
+
+  async function list(deadline: AbortSignal): Promise<Listing> {
+    await (connected ??= connect());
+    changed = false;
+    const listing: Listing = { definitions: [], skipped: [] };
+    if (!client.getServerCapabilities()?.tools) return listing;
+    const seen = new Set<string | undefined>();
+    for (let cursor: string | undefined; !seen.has(cursor) && !deadline.aborted;) {
+      seen.add(cursor);
+      // Not `listTools`, for which one malformed tool spoils the whole list.
+      const page = await client.request({ method: 'tools/list', params: { cursor } }, pageSchema, startup);
+      for (const tool of page.tools) {
+        const { data } = ToolSchema.safeParse(tool);
+        if (data && data.execution?.taskSupport !== 'required') listing.definitions.push(data);
+        else listing.skipped.push(`${preview(tool.name)} (${data ? 'it runs only as a task' : 'malformed'})`);
+      }
+      cursor = page.nextCursor || undefined;
+    }
+    return listing;
+  }
+
+  /** Ends the session unless the server answers a ping. An error is an answer too. */
+  function check(): Promise<void> {
+    return (checking ??= client.ping(startup).then(
+      () => (checking = undefined),
+      (error: unknown) => {
+        checking = undefined;
+        if (!isAnswer(error)) void close();
+      },
+    ));
+  }
+
+  function close(): Promise<void> {
+    alive = false;
+    return (closing ??= (async () => {
+      const { transport } = client;
+      if (!transport) return;
+      if (transport instanceof StreamableHTTPClientTransport) {
+        await Promise.race([transport.terminateSession().catch(() => {}), sleep(1000, undefined, { ref: false })]);
+      }
+      void client.close();
+      await Promise.race([ended, sleep(EXIT_WAIT_MS, undefined, { ref: false })]);
+    })());
+  }
+
+  function causeOf(error: unknown): string {
+    const inner = error instanceof Error && error.cause ? `: ${messageOf(error.cause)}` : '';
+    const lastWords = alive ? '' : maskSecrets(stderr, secrets).trim().slice(-400);
+    const cause = hasCode(error, ErrorCode.ConnectionClosed) ? 'the connection closed' : messageOf(error) + inner;
+    return preview(maskSecrets(lastWords ? `${cause} (${lastWords})` : cause, secrets), 2000);
+  }
+
+  return {
+    alive: () => alive,
+    changed: () => changed,
+    close,
+    async list() {
+      const deadline = AbortSignal.timeout(server.startupTimeoutMs);
+      return new Promise((resolve) => {
+        deadline.onabort = () => resolve({ cause: noAnswer(server.startupTimeoutMs), hung: true });
+        list(deadline).then(resolve, (error: unknown) => resolve({ cause: causeOf(error), hung: false }));
+      });
+    },
+    async call(name, args, signal) {
+      const request = { method: 'tools/call', params: { name, arguments: args } };
+      try {
+        const result = await client.request(request, CallToolResultSchema, { signal, timeout: server.toolTimeoutMs });
+        return { kind: 'answered', result };
+      } catch (error) {
+        signal.throwIfAborted();
+        if (isAnswer(error)) {
+          return { kind: 'answered', result: { isError: true, content: [{ type: 'text', text: messageOf(error) }] } };
+        }
+        const cause = hasCode(error, ErrorCode.RequestTimeout) ? noAnswer(server.toolTimeoutMs) : causeOf(error);
+        await check();
+        return { kind: wasRefused(error) ? 'refused' : 'lost', cause };
+      }
+    },
+  };
+}
+
+function noAnswer(ms: number): string {
+  return `no answer within ${ms / 1000} s`;
+}
+
+function hasCode(error: unknown, code: number): boolean {
+  return error instanceof McpError && error.code === code;
+}
+
+function isAnswer(error: unknown): boolean {
+  const ours = [ErrorCode.ConnectionClosed, ErrorCode.RequestTimeout];
+  return error instanceof McpError && !ours.some((code) => hasCode(error, code));
+}
+
+function wasRefused(error: unknown): boolean {
+  if (error instanceof StreamableHTTPError) return [400, 401, 403, 404, 413, 429].includes(error.code ?? 0);
+  return error instanceof Error && (error.cause as NodeJS.ErrnoException | undefined)?.code === 'ECONNREFUSED';
+}

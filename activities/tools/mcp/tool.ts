@@ -1,0 +1,44 @@
+import type { Tool as Definition } from '@modelcontextprotocol/sdk/types.js';
+import { z } from 'zod';
+import { preview } from '../../../protocol/text.ts';
+import { maskSecrets } from '../../secrets.ts';
+import { parseArguments } from '../arguments.ts';
+import { interruptible } from '../interruptible.ts';
+import type { Tool, ToolContext, ToolResult } from '../tool.ts';
+import { resultOf } from './result.ts';
+import type { Session } from './session.ts';
+import { specOf } from './spec.ts';
+
+type Args = Record<string, unknown>;
+
+/** The server checks the rest. */
+const argsSchema = z.record(z.string(), z.unknown());
+
+export function mcpTool(server: string, definition: Definition, call: Session['call']): Tool<Args> {
+  const { name, annotations: { readOnlyHint, idempotentHint } = {} } = definition;
+
+  async function ask(args: Args, context: ToolContext, signal: AbortSignal): Promise<ToolResult> {
+    const outcome = await call(name, args, signal);
+    if (outcome.kind === 'answered') return resultOf(outcome.result, context);
+    const output = `MCP server "${server}" failed: ${maskSecrets(outcome.cause, context.settings.secrets)}.`;
+    if (outcome.kind === 'refused') return { status: 'failed', output: `${output} The call did not run.` };
+    if (readOnlyHint) return { status: 'failed', output };
+    return { status: 'unknown', output: `${output} The call may have had effects: check before you repeat it.` };
+  }
+
+  async function run(args: Args, context: ToolContext): Promise<ToolResult> {
+    const result = await interruptible(context, (signal) => ask(args, context, signal));
+    return { ...result, detail: { kind: 'mcp', server, tool: name } };
+  }
+
+  return {
+    spec: specOf(server, definition),
+    parse: (text) => parseArguments(argsSchema, text),
+    summary: () => preview(`mcp: ${server}.${name}`),
+    run,
+    recover: readOnlyHint || idempotentHint ? run : undefined,
+    // Whoever configured the server chose to run it unsandboxed, so only the `untrusted` policy asks.
+    escalation: (args) =>
+      readOnlyHint ? undefined : { action: `${server}.${name} ${JSON.stringify(args)}`, leavesSandbox: false },
+  };
+}
