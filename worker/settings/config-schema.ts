@@ -1,0 +1,111 @@
+/** The keys of `config.toml`, with their defaults. Those that Codex also has mean what they mean there. */
+import { homedir } from 'node:os';
+import { isAbsolute } from 'node:path';
+import { z } from 'zod';
+import { APPROVAL_POLICIES, SANDBOX_MODES } from '../../protocol/thread-settings.ts';
+import { hookEventsSchema } from './hooks-schema.ts';
+import { count, httpUrl, milliseconds, name, seconds } from './value-schemas.ts';
+
+const table = <T extends z.ZodType>(value: T) => z.record(z.string(), value).default({});
+const folder = z
+  .string()
+  .transform((path) => path.replace(/^~(?=\/|$)/, () => homedir()))
+  .refine(isAbsolute, 'must be an absolute path');
+const headers = z
+  .record(
+    z.string().regex(/^[\w!#$%&'*+.^`|~-]+$/),
+    z.string().regex(/^[\t\x20-\x7e]*$/, 'must be one line of ASCII'),
+    { error: (issue) => (issue.code === 'invalid_key' ? 'is not the name of a header' : undefined) },
+  )
+  .default({});
+// The message does not show the value: people paste the key itself here.
+const variable = z.string().regex(/^[A-Za-z_]\w*$/, 'must be the name of an environment variable, not its value');
+
+export const providerSchema = z.strictObject({
+  name: name.optional(),
+  base_url: httpUrl.optional(),
+  env_key: variable.optional(),
+  wire_api: z.enum(['responses', 'chat']).default('responses'),
+  http_headers: headers,
+  env_http_headers: table(variable),
+  query_params: table(z.string()),
+  stream_idle_timeout_ms: milliseconds.positive().default(300_000),
+  request_max_retries: z.int().nonnegative().default(6),
+  max_concurrent_requests: count.optional(),
+  freeform_tools: z.boolean().optional(),
+});
+
+const mcpServerSchema = z
+  .strictObject({
+    command: name.optional(),
+    args: z.array(z.string()).default([]),
+    env: table(z.string()),
+    env_vars: z.array(variable).default([]),
+    cwd: name.optional(),
+    url: httpUrl.optional(),
+    http_headers: headers,
+    bearer_token_env_var: variable.optional(),
+    startup_timeout_sec: seconds.default(30),
+    tool_timeout_sec: seconds.default(120),
+    enabled: z.boolean().default(true),
+  })
+  .refine(({ command, url }) => (command === undefined) !== (url === undefined), 'needs either command or url');
+
+const notifySchema = z
+  .preprocess(
+    (value) => (Array.isArray(value) ? { command: value } : value),
+    z.strictObject(
+      { command: z.array(z.string()).optional(), url: httpUrl.optional(), http_headers: headers },
+      { error: 'must be a command as an array of strings, or a table with a url' },
+    ),
+  )
+  .refine(({ command, url }) => (command === undefined) !== (url === undefined), 'needs either command or url');
+
+const price = z.number().nonnegative();
+
+export const configSchema = z.strictObject({
+  model: name.default('gpt-6.2-sol'),
+  model_provider: name.default('openai'),
+  model_reasoning_effort: name.optional(),
+  model_context_window: count.optional(),
+  model_auto_compact_token_limit: count.optional(),
+  openai_base_url: httpUrl.optional(),
+  model_providers: table(providerSchema).superRefine((providers, context) => {
+    for (const [id, { base_url }] of Object.entries(providers)) {
+      if (id !== 'openai' && !base_url) context.addIssue({ code: 'custom', path: [id], message: 'needs a base_url' });
+    }
+  }),
+  prices: table(z.strictObject({ input: price, cached_input: price.optional(), output: price })),
+  approval_policy: z.enum(APPROVAL_POLICIES).default('never'),
+  sandbox_mode: z.enum(SANDBOX_MODES).optional(),
+  sandbox_workspace_write: z
+    .strictObject({ network_access: z.boolean().default(false), writable_roots: z.array(folder).default([]) })
+    .prefault({}),
+  shell_environment_policy: z.strictObject({ set: table(z.string()), exclude: z.array(name).default([]) }).prefault({}),
+  mcp_servers: table(mcpServerSchema),
+  hooks: hookEventsSchema.default({}),
+  notify: notifySchema.optional(),
+  limits: z
+    .strictObject({
+      stop_hook_blocks: count.default(25),
+      command_timeout_sec: seconds.default(4 * 3600),
+      approval_timeout_sec: z.number().positive().optional(),
+      agent_depth: z.int().nonnegative().default(3),
+      agent_fan_out: count.default(32),
+      retry_delay_ms: milliseconds.positive().default(1000),
+      park_delay_ms: milliseconds.positive().default(60_000),
+    })
+    .prefault({}),
+  worker: z
+    .strictObject({
+      activity_slots: count.default(1000),
+      linger_ms: milliseconds.nonnegative().default(60_000),
+      history_events: count.default(2000),
+      max_sandbox_mode: z.enum(SANDBOX_MODES).default('danger-full-access'),
+      workspace_roots: z.array(folder).optional(),
+    })
+    .prefault({}),
+});
+
+export type Config = z.infer<typeof configSchema>;
+export type ProviderConfig = z.infer<typeof providerSchema>;

@@ -1,0 +1,105 @@
+/** Which variables, values and files are secret. */
+import { existsSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { isAbsolute, join, resolve } from 'node:path';
+import { unescape } from 'node:querystring';
+import { type Env, homePath } from '../../store/home.ts';
+import { temporalConfigFile } from '../../store/temporal-target.ts';
+import { parseToml } from './config-file.ts';
+import type { Config } from './config-schema.ts';
+import { allProviders } from './providers.ts';
+import { isWithin } from './sandbox-policy.ts';
+import { watchedFile } from './settings-file.ts';
+
+/** Masking a shorter value, such as the key `ollama`, would garble ordinary text. */
+const MIN_SECRET_LENGTH = 8;
+const SECRET_NAMES = [
+  /(key|token|secret|password|passwd|passphrase|credential)s?(?![a-z])/i,
+  /(^|[^a-z])(auth|authorization|cookie|pass|pat|sig|signature)$|_pwd$/i,
+  /^(LONGHAUL_STORE_URL|PGPASSFILE|TEMPORAL_GRPC_META_.*)$/,
+];
+/** Git refuses to start if one of these is missing from the count that GIT_CONFIG_COUNT gives. */
+const GIT_CONFIG_KEY = /^GIT_CONFIG_KEY_\d+$/;
+
+/** For the name of a variable, a header, a query parameter or a setting. */
+export function looksSecret(name: string): boolean {
+  return SECRET_NAMES.some((pattern) => pattern.test(name)) && !GIT_CONFIG_KEY.test(name);
+}
+
+/** The variables in which the settings look for keys and tokens. */
+export function keyVariables(config: Config): string[] {
+  return [
+    ...[...allProviders(config).values()].flatMap((entry) => [entry.env_key, ...Object.values(entry.env_http_headers)]),
+    ...Object.values(config.mcp_servers).map((server) => server.bearer_token_env_var),
+  ].filter((variable) => variable !== undefined);
+}
+
+/** Longest first, so that masking one value never leaves a part of another. */
+export function secretValues(config: Config, envs: Env[], temporalConfig: unknown): string[] {
+  const urls = [
+    ...envs.flatMap((env) => [env.LONGHAUL_STORE_URL, env.OPENAI_BASE_URL]),
+    ...[...allProviders(config).values()].map((entry) => entry.base_url),
+    ...Object.values(config.mcp_servers).map((server) => server.url),
+    config.notify?.url,
+  ];
+  const tables = [
+    ...Object.values(config.model_providers).flatMap((entry) => [entry.http_headers, entry.query_params]),
+    ...Object.values(config.mcp_servers).flatMap((server) => [server.http_headers, server.env]),
+    config.notify?.http_headers,
+    temporalConfig,
+    ...envs,
+  ];
+  const values = [
+    ...envs.flatMap((env) => keyVariables(config).map((variable) => env[variable] ?? '')),
+    ...tables.flatMap(namedStrings).flatMap(([name, value]) => (looksSecret(name) && !isFile(value) ? [value] : [])),
+    ...urls.flatMap(secretsInUrl),
+  ].flatMap((value) => [value.trim(), value.trim().replace(/^(Bearer|Basic) +/i, '')]);
+  return [...new Set(values)].filter((value) => value.length >= MIN_SECRET_LENGTH).sort((a, b) => b.length - a.length);
+}
+
+/** The home, and those files outside it that hold the log or a credential. */
+export function hiddenPaths(env: Env, temporalConfig: unknown): string[] {
+  const home = homePath(env);
+  const keyFiles = namedStrings(temporalConfig).flatMap(([name, path]) => (name === 'client_key_path' ? [path] : []));
+  const files = [temporalConfigFile(env), env.TEMPORAL_TLS_CLIENT_KEY_PATH, ...keyFiles, ...storeFiles(env)];
+  const outside = files.flatMap((file) => (file && existsSync(file) && !isWithin(file, [home]) ? [resolve(file)] : []));
+  return [home, ...new Set(outside)];
+}
+
+/** The content of Temporal's own config file. */
+export function temporalConfig(env: Env): () => unknown {
+  const path = temporalConfigFile(env);
+  return path === undefined ? () => undefined : watchedFile(path, (text) => parseToml(text, path));
+}
+
+function storeFiles(env: Env): (string | undefined)[] {
+  const url = env.LONGHAUL_STORE_URL;
+  if (!url) return [];
+  if (/^postgres(ql)?:/.test(url)) {
+    const sslKey = URL.parse(url)?.searchParams.get('sslkey') ?? env.PGSSLKEY;
+    return [env.PGPASSFILE || join(env.HOME || homedir(), '.pgpass'), sslKey];
+  }
+  const file = url.replace(/^(sqlite|file):(\/\/)?/, '');
+  return [file, `${file}-wal`, `${file}-shm`];
+}
+
+function secretsInUrl(text: string | undefined): string[] {
+  const url = URL.parse(text ?? '');
+  if (!url) return [];
+  const parameters = [...url.searchParams].flatMap(([name, value]) => (looksSecret(name) ? [value] : []));
+  // A password that repeats the user's name, as in `postgres:postgres@`, is an ordinary word.
+  return url.password === url.username ? parameters : [...parameters, url.password, unescape(url.password)];
+}
+
+/** Every string in a tree of tables, with its key. */
+function namedStrings(table: unknown): [string, string][] {
+  if (typeof table !== 'object' || table === null) return [];
+  return Object.entries(table).flatMap(([name, value]): [string, string][] =>
+    typeof value === 'string' ? [[name, value]] : namedStrings(value),
+  );
+}
+
+/** A variable such as TEMPORAL_TLS_CLIENT_KEY_PATH tells where a secret is, and is none itself. */
+function isFile(value: string): boolean {
+  return isAbsolute(value) && existsSync(value);
+}

@@ -1,0 +1,37 @@
+/** The environment of commands, hooks and MCP servers. */
+import type { Env } from '../../store/home.ts';
+import type { Config } from './config-schema.ts';
+import { keyVariables, looksSecret } from './credentials.ts';
+
+/** These describe the shell that they came from, and would be wrong in any other. */
+const SHELL_STATE = ['PWD', 'OLDPWD', 'SHLVL', '_'];
+/** Dropping these for containing a weak key, such as `longhaul`, would break every command. */
+const ESSENTIAL = ['PATH', 'HOME', 'LONGHAUL_HOME'];
+
+export function pickVariables(env: Env, keep: (name: string, value: string) => boolean): Record<string, string> {
+  const entries = Object.entries(env).filter((entry): entry is [string, string] => entry[1] !== undefined);
+  return Object.fromEntries(entries.filter(([name, value]) => keep(name, value)));
+}
+
+/** Leaves out what is named like a secret, and what holds a copy of one under any name. */
+export function withoutSecrets(env: Env, config: Config, secrets: string[]): Record<string, string> {
+  const dropped = [...keyVariables(config), ...SHELL_STATE];
+  const holdsSecret = (name: string, value: string) =>
+    !ESSENTIAL.includes(name) && secrets.some((secret) => value.includes(secret));
+  return pickVariables(
+    env,
+    (name, value) => !dropped.includes(name) && !looksSecret(name) && !holdsSecret(name, value),
+  );
+}
+
+export function commandEnvironment(env: Env, config: Config, secrets: string[]): Record<string, string> {
+  const { exclude, set } = config.shell_environment_policy;
+  const patterns = exclude.map(wildcard);
+  const isWanted = (name: string) => !patterns.some((pattern) => pattern.test(name));
+  return { ...pickVariables(withoutSecrets(env, config, secrets), isWanted), ...set };
+}
+
+function wildcard(pattern: string): RegExp {
+  const source = pattern.replace(/\W/g, (sign) => ({ '*': '.*', '?': '.' })[sign] ?? `\\${sign}`);
+  return new RegExp(`^${source}$`, 'i');
+}

@@ -1,0 +1,49 @@
+/** Hooks in Codex's format, as `hooks.json` and the `[hooks]` table of `config.toml` both have them. */
+import { z } from 'zod';
+import type { Hook } from '../../activities/settings.ts';
+import { messageOf } from '../../protocol/errors.ts';
+import { HOOK_EVENTS, type HookEvent } from '../../protocol/hooks.ts';
+import type { Warn } from './settings-file.ts';
+import { name, seconds, toMs } from './value-schemas.ts';
+
+/** These events have no subject for a matcher to look at. */
+const UNMATCHED: HookEvent[] = ['UserPromptSubmit', 'Stop'];
+
+const matcherSchema = z.string().transform((pattern, context) => {
+  if (pattern === '' || pattern === '*') return undefined;
+  try {
+    // Plain names, such as `Bash` or `Edit|Write`, match whole.
+    return new RegExp(/^[\w|]+$/.test(pattern) ? `^(?:${pattern})$` : pattern);
+  } catch (error) {
+    context.addIssue({ code: 'custom', message: messageOf(error).replaceAll('\n', ' ') });
+    return z.NEVER;
+  }
+});
+
+const handlerSchema = z
+  .strictObject({ type: name, command: name.optional(), timeout: seconds.default(600) })
+  .refine(({ type, command }) => type !== 'command' || command !== undefined, 'needs a command');
+
+const groupsSchema = z.array(z.strictObject({ matcher: matcherSchema.nullish(), hooks: z.array(handlerSchema) }));
+
+export const hookEventsSchema = z.strictObject(
+  Object.fromEntries(HOOK_EVENTS.map((event) => [event, groupsSchema.optional()])),
+);
+
+export function listHooks(events: z.infer<typeof hookEventsSchema>, path: string, warn: Warn): Hook[] {
+  const hooks: Hook[] = [];
+  for (const event of HOOK_EVENTS) {
+    const label = event.replace(/(?<=.)[A-Z]/g, '-$&').toLowerCase();
+    for (const group of events[event] ?? []) {
+      const matcher = UNMATCHED.includes(event) ? undefined : (group.matcher ?? undefined);
+      for (const { type, command, timeout } of group.hooks) {
+        if (type === 'command' && command !== undefined) {
+          hooks.push({ event, id: `${label}:${hooks.length}:${path}`, matcher, command, timeoutMs: toMs(timeout) });
+        } else {
+          warn(`${path}: a ${event} hook of the unknown type ${JSON.stringify(type)} is ignored`);
+        }
+      }
+    }
+  }
+  return hooks;
+}

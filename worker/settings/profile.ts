@@ -1,0 +1,53 @@
+/** A profile is the environment of the shell that ran a thread, kept for an embedded worker that outlives that shell. */
+import { randomUUID } from 'node:crypto';
+import { mkdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { z } from 'zod';
+import { UsageError } from '../../protocol/errors.ts';
+import { type Env, homePath } from '../../store/home.ts';
+import { configFile } from './config-file.ts';
+import { keyVariables, secretValues } from './credentials.ts';
+import { pickVariables, withoutSecrets } from './environment.ts';
+import { watchedFile } from './settings-file.ts';
+
+const profileSchema = z.object({ env: z.record(z.string(), z.string()) });
+
+/** Returns the name for `ThreadSettings.profile`. Of the shell's secrets, it saves only those that the settings name. */
+export function saveProfile(env: Env, threadId: string): string {
+  const home = homePath(env);
+  const { config } = configFile(home, () => {})(); // `checkThread` gives the warnings.
+  const passedOn = Object.values(config.mcp_servers).flatMap((server) => server.env_vars);
+  const named = ['OPENAI_BASE_URL', ...keyVariables(config), ...passedOn];
+  const saved = {
+    ...withoutSecrets(env, config, secretValues(config, [env], undefined)),
+    ...pickVariables(env, (name) => named.includes(name)),
+  };
+  const path = profilePath(home, threadId);
+  const draft = join(dirname(path), `${randomUUID()}.draft`);
+  mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
+  writeFileSync(draft, JSON.stringify({ env: saved }), { mode: 0o600, flush: true });
+  renameSync(draft, path);
+  return threadId;
+}
+
+export function removeProfile(home: string, name: string): void {
+  rmSync(profilePath(home, name), { force: true });
+}
+
+export function profileFile(home: string, name: string): () => Env {
+  const path = profilePath(home, name);
+  return watchedFile(path, (text) => {
+    try {
+      return profileSchema.parse(JSON.parse(text)).env;
+    } catch {
+      const state = text === '' ? 'missing' : 'damaged';
+      throw new UsageError(
+        `The profile ${path} is ${state}. Continue the thread with \`longhaul run\` to save it anew.`,
+      );
+    }
+  });
+}
+
+function profilePath(home: string, name: string): string {
+  return join(home, 'profiles', `${encodeURIComponent(name)}.json`);
+}

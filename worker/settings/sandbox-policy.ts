@@ -1,0 +1,50 @@
+/** What a thread's commands may do: the thread's choices, then the file's, within the operator's caps. */
+import { existsSync, realpathSync } from 'node:fs';
+import { basename, dirname, isAbsolute, join, relative, resolve, sep } from 'node:path';
+import type { SandboxPolicy } from '../../activities/settings.ts';
+import { UsageError } from '../../protocol/errors.ts';
+import { SANDBOX_MODES, type ThreadSettings } from '../../protocol/thread-settings.ts';
+import type { Config } from './config-schema.ts';
+
+type Access = Omit<SandboxPolicy, 'hiddenPaths'>;
+
+export function resolveAccess(thread: ThreadSettings, cwd: string | undefined, config: Config): Access {
+  const { max_sandbox_mode: cap, workspace_roots: roots } = config.worker;
+  const mode = thread.sandbox ?? config.sandbox_mode ?? (cap === 'read-only' ? cap : 'workspace-write');
+  if (SANDBOX_MODES.indexOf(mode) > SANDBOX_MODES.indexOf(cap)) {
+    throw new UsageError(`The sandbox mode ${mode} is above this worker's max_sandbox_mode. Use ${cap}.`);
+  }
+  if (cwd !== undefined && roots && !isWithin(cwd, roots)) {
+    throw new UsageError(`${cwd} is outside this worker's workspace_roots. Use a folder in: ${roots.join(', ')}.`);
+  }
+  if (mode !== 'workspace-write') return { mode, networkAccess: mode === 'danger-full-access', writableRoots: [] };
+
+  const granted = config.sandbox_workspace_write;
+  const capped = cap !== 'danger-full-access';
+  if (capped && thread.network_access && !granted.network_access) {
+    throw new UsageError(`This worker is capped at ${cap} and grants no network_access. Run the job without it.`);
+  }
+  const allowed = [...granted.writable_roots, ...(roots ?? []), ...(cwd === undefined ? [] : [cwd])];
+  for (const root of thread.writable_roots ?? []) {
+    if (!isAbsolute(root)) throw new UsageError(`The writable root ${root} must be an absolute path.`);
+    if ((capped || roots) && !isWithin(root, allowed)) {
+      throw new UsageError(`${root} is outside this worker's workspace_roots and writable_roots. Run without it.`);
+    }
+  }
+  return {
+    mode,
+    networkAccess: thread.network_access ?? granted.network_access,
+    writableRoots: [...new Set([...granted.writable_roots, ...(thread.writable_roots ?? [])].map(realPath))],
+  };
+}
+
+export function isWithin(path: string, roots: string[]): boolean {
+  return roots.some((root) => relative(realPath(root), realPath(path)).split(sep)[0] !== '..');
+}
+
+/** With the symlinks resolved in as much of the path as exists. */
+function realPath(path: string): string {
+  if (existsSync(path)) return realpathSync.native(path);
+  const absolute = resolve(path);
+  return join(realPath(dirname(absolute)), basename(absolute));
+}

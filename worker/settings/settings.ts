@@ -1,0 +1,123 @@
+/** The worker's settings: the files of the home, the environment, and what each thread names. */
+import type { Hook, JobSettings, Limits, Settings, WorkerSettings } from '../../activities/settings.ts';
+import type { ThreadSettings } from '../../protocol/thread-settings.ts';
+import { type Env, homePath } from '../../store/home.ts';
+import { configFile } from './config-file.ts';
+import type { Config } from './config-schema.ts';
+import { hiddenPaths, secretValues, temporalConfig } from './credentials.ts';
+import { commandEnvironment } from './environment.ts';
+import { hooksFile } from './hooks-file.ts';
+import { resolveMcpServers } from './mcp-servers.ts';
+import { resolveModel } from './models.ts';
+import { profileFile } from './profile.ts';
+import { resolveProvider } from './providers.ts';
+import { resolveAccess } from './sandbox-policy.ts';
+import type { Warn } from './settings-file.ts';
+import { toMs } from './value-schemas.ts';
+
+const CACHED_JOBS = 2000;
+
+/** All that a job's settings are made from. Each part stays the same object until its file changes. */
+interface Sources {
+  config: Config;
+  configHooks: Hook[];
+  hooks: Hook[];
+  temporal: unknown;
+  /** The thread's profile, or else the worker's environment. Never a mix, or one shell's key could go to another's URL. */
+  shell: Env;
+}
+
+interface CachedJob {
+  readShell: () => Env;
+  sources: Sources;
+  job: JobSettings;
+}
+
+/** Throws a `UsageError` if a file is broken. */
+export function loadSettings({ env, onWarning }: { env: Env; onWarning: Warn }): Settings {
+  const home = homePath(env);
+  const readConfig = configFile(home, onWarning);
+  const readHooks = hooksFile(home, onWarning);
+  const readTemporal = temporalConfig(env);
+  const jobs = new Map<string, CachedJob>();
+  let worker = workerSettings(readConfig().config);
+  readHooks();
+
+  return {
+    worker() {
+      try {
+        worker = workerSettings(readConfig().config);
+      } catch {
+        // `forThread` reports the broken file. The last good `notify` is then how someone hears of it.
+      }
+      return worker;
+    },
+    forThread(thread, cwd) {
+      const key = JSON.stringify({ ...thread, cwd }, ['cwd', ...Object.keys(thread).sort()]);
+      const cached = jobs.get(key);
+      const readShell = cached?.readShell ?? (thread.profile ? profileFile(home, thread.profile) : () => env);
+      const { config, hooks: configHooks } = readConfig();
+      const sources = { config, configHooks, hooks: readHooks(), temporal: readTemporal(), shell: readShell() };
+      const job =
+        cached && areSame(cached.sources, sources) ? cached.job : jobSettings(thread, cwd, sources, env, onWarning);
+      jobs.delete(key); // A map keeps its order of insertion, so its first key is the one unused for longest.
+      jobs.set(key, { readShell, sources, job });
+      if (jobs.size > CACHED_JOBS) jobs.delete(jobs.keys().next().value!);
+      return job;
+    },
+  };
+}
+
+/** What a thread would run under in this shell. Throws the `UsageError` that the worker would meet, and starts nothing. */
+export function checkThread(env: Env, thread: ThreadSettings, cwd: string | undefined, onWarning: Warn): JobSettings {
+  return loadSettings({ env, onWarning }).forThread({ ...thread, profile: undefined }, cwd);
+}
+
+function areSame(a: Sources, b: Sources): boolean {
+  return a.config === b.config && a.hooks === b.hooks && a.temporal === b.temporal && a.shell === b.shell;
+}
+
+function jobSettings(
+  thread: ThreadSettings,
+  cwd: string | undefined,
+  from: Sources,
+  env: Env,
+  warn: Warn,
+): JobSettings {
+  const { config, temporal, shell } = from;
+  const secrets = secretValues(config, [env, shell], temporal);
+  return {
+    provider: resolveProvider(thread.provider ?? config.model_provider, config, shell),
+    model: resolveModel(thread, config),
+    sandbox: { ...resolveAccess(thread, cwd, config), hiddenPaths: hiddenPaths(env, temporal) },
+    maxSandboxMode: config.worker.max_sandbox_mode,
+    approvalPolicy: thread.approval_policy ?? config.approval_policy,
+    hooks: [...from.hooks, ...from.configHooks],
+    mcpServers: resolveMcpServers(config, shell, warn),
+    limits: limitsOf(config),
+    env: commandEnvironment(shell, config, secrets),
+    secrets,
+  };
+}
+
+function limitsOf({ limits }: Config): Limits {
+  return {
+    stopHookBlocks: limits.stop_hook_blocks,
+    commandTimeoutMs: toMs(limits.command_timeout_sec),
+    approvalTimeoutMs: limits.approval_timeout_sec && toMs(limits.approval_timeout_sec),
+    agentDepth: limits.agent_depth,
+    agentFanOut: limits.agent_fan_out,
+    retryDelayMs: limits.retry_delay_ms,
+    parkDelayMs: limits.park_delay_ms,
+  };
+}
+
+function workerSettings({ worker, notify }: Config): WorkerSettings {
+  const command = notify?.command?.length ? { command: notify.command } : undefined;
+  return {
+    activitySlots: worker.activity_slots,
+    lingerMs: worker.linger_ms,
+    historyEvents: worker.history_events,
+    notify: notify?.url ? { url: notify.url, headers: notify.http_headers } : command,
+  };
+}
