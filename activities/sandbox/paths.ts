@@ -55,7 +55,7 @@ async function gitControlPaths(root: string): Promise<string[]> {
   return Promise.all([...new Set([gitDir, commonDir])].flatMap((dir) => names.map((name) => realPath(name, dir))));
 }
 
-function holds(folder: string, path: string): boolean {
+export function holds(folder: string, path: string): boolean {
   return path === folder || path.startsWith(join(folder, sep));
 }
 

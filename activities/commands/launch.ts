@@ -1,0 +1,86 @@
+/** Turns a command's spec into the program, arguments and environment that the supervisor starts. */
+import { randomUUID } from 'node:crypto';
+import { existsSync, statSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { threadFolder } from '../../store/command-output.ts';
+import { confine } from '../sandbox/bubblewrap.ts';
+import { maskSecrets } from '../secrets.ts';
+import type { CommandSpec } from './command.ts';
+import { TOKEN_VARIABLE } from './processes.ts';
+import type { CommandRecord } from './records.ts';
+
+export interface SessionSpec extends CommandSpec {
+  shell?: string;
+  login?: boolean;
+  /** Run in a pseudo-terminal, which takes input. */
+  tty?: boolean;
+}
+
+export interface Launch extends Pick<CommandSpec, 'env' | 'cwd' | 'timeoutMs' | 'stdin' | 'splitStderr'> {
+  record: Omit<CommandRecord, 'started_at' | 'supervisor'>;
+  program: string;
+  args: string[];
+  secrets: readonly string[];
+  sandboxed: boolean;
+  /** Files to remove when the command ends. */
+  sweep: string[];
+}
+
+const DEFAULT_SHELL = ['/bin/bash', '/usr/bin/bash'].find((path) => existsSync(path)) ?? '/bin/sh';
+
+/** Linux takes no single argument of 128 KiB. */
+const MAX_COMMAND_BYTES = 128_000;
+
+/** No one is there to leave a pager or an editor, or to type a password. */
+const UNATTENDED = {
+  TERM: 'dumb',
+  NO_COLOR: '1',
+  PAGER: 'cat',
+  GIT_PAGER: 'cat',
+  GH_PAGER: 'cat',
+  GIT_EDITOR: 'true',
+  GIT_SEQUENCE_EDITOR: 'true',
+  GIT_TERMINAL_PROMPT: '0',
+};
+
+/** Why the command cannot start, where that shows beforehand. */
+export function whyUnstartable({ command, cwd, workdir }: SessionSpec): string | undefined {
+  if (command.includes('\0')) return 'it contains a NUL character';
+  if (Buffer.byteLength(command) > MAX_COMMAND_BYTES) {
+    return `it is longer than ${MAX_COMMAND_BYTES} bytes; put it in a file and run that`;
+  }
+  const folder = resolve(cwd, workdir ?? '');
+  return existsSync(folder) && statSync(folder).isDirectory() ? undefined : `there is no folder ${folder}`;
+}
+
+export async function prepareLaunch(
+  spec: SessionSpec,
+  secrets: readonly string[],
+  { home, bwrap }: { home: string; bwrap: () => Promise<string> },
+): Promise<Launch> {
+  const { threadId, turnId, id, command, sandbox, tty = false, timeoutMs, stdin, splitStderr } = spec;
+  const token = randomUUID();
+  const cwd = resolve(spec.cwd, spec.workdir ?? '');
+  const env = { ...spec.env, ...UNATTENDED, PWD: cwd, [TOKEN_VARIABLE]: token };
+  const shell: Argv = [spec.shell || DEFAULT_SHELL, spec.login ? '-lc' : '-c', command];
+  const [program, ...args] = tty ? inTerminal(shell, spec.env.SHELL ?? DEFAULT_SHELL) : shell;
+  const record = { thread_id: threadId, turn_id: turnId, id, command: maskSecrets(command, secrets), tty, token };
+  const launch = { record, program, args, env, cwd, timeoutMs, stdin, splitStderr, secrets };
+  if (!sandbox || sandbox.mode === 'danger-full-access') return { ...launch, sandboxed: false, sweep: [] };
+
+  const sandboxProgram = await bwrap();
+  const { options, sweep } = confine(
+    { ...sandbox, hiddenPaths: [home, ...sandbox.hiddenPaths] },
+    { workspace: spec.cwd, workdir: cwd, scratch: join(threadFolder(home, threadId), 'tmp'), path: spec.env.PATH },
+  );
+  return { ...launch, program: sandboxProgram, args: [...options, '--', program, ...args], sandboxed: true, sweep };
+}
+
+type Argv = [string, ...string[]];
+
+/** util-linux's `script` holds the terminal. It hands its text to $SHELL, which must understand these quotes. */
+function inTerminal(argv: Argv, userShell: string): Argv {
+  const quote = (word: string): string => `'${word.replaceAll("'", `'\\''`)}'`;
+  const text = `stty rows 40 cols 120; SHELL=${quote(userShell)} exec ${argv.map(quote).join(' ')}`;
+  return ['env', 'SHELL=/bin/sh', 'script', '-qefc', text, '/dev/null'];
+}

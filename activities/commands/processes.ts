@@ -1,0 +1,63 @@
+/** Finding and signalling processes that are not this one's children. */
+import { spawnSync } from 'node:child_process';
+import { readdirSync, readFileSync } from 'node:fs';
+
+/** A pid alone may have passed to another process. */
+export interface ProcessId {
+  pid: number;
+  started: string;
+}
+
+export const TOKEN_VARIABLE = 'LONGHAUL_COMMAND';
+
+const LINUX = process.platform === 'linux';
+const BOOT = readProc('sys/kernel/random/boot_id').trim();
+
+export function identify(pid: number): ProcessId {
+  return { pid, started: startTime(pid) };
+}
+
+export function isAlive({ pid, started }: ProcessId): boolean {
+  return started !== '' && startTime(pid) === started;
+}
+
+/** Empty for a process that is gone, or a zombie. */
+function startTime(pid: number): string {
+  if (!LINUX) return spawnSync('ps', ['-o', 'lstart=', '-p', String(pid)], { encoding: 'utf8' }).stdout.trim();
+  const stat = readProc(`${pid}/stat`);
+  const fields = stat.slice(stat.lastIndexOf(')') + 2).split(' ');
+  return stat && fields[0] !== 'Z' ? `${BOOT}:${fields[19]}` : '';
+}
+
+/** False if there is no such process. A negative `pid` names a group, and the signal 0 only asks. */
+export function signal(pid: number, name: NodeJS.Signals | 0): boolean {
+  try {
+    return process.kill(pid, name);
+  } catch {
+    return false;
+  }
+}
+
+/** Kills the processes of these commands, wherever `setsid`, `timeout` or job control has put them. */
+export function killByToken(tokens: ReadonlySet<string>): void {
+  if (!LINUX || tokens.size === 0) return;
+  const pattern = new RegExp(`(?:^|\0)${TOKEN_VARIABLE}=([^\0]+)`);
+  const killed = new Set<string>();
+  // A process may fork between the listing and its death, so look until no new one turns up.
+  for (let known = -1; killed.size > known;) {
+    known = killed.size;
+    for (const pid of readdirSync('/proc')) {
+      if (!/^\d+$/.test(pid) || killed.has(pid)) continue;
+      const token = pattern.exec(readProc(`${pid}/environ`))?.[1];
+      if (token && tokens.has(token) && signal(Number(pid), 'SIGKILL')) killed.add(pid);
+    }
+  }
+}
+
+function readProc(path: string): string {
+  try {
+    return readFileSync(`/proc/${path}`, 'latin1');
+  } catch {
+    return '';
+  }
+}

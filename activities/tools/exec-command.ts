@@ -1,0 +1,99 @@
+import { z } from 'zod';
+import { preview } from '../../protocol/text.ts';
+import type { Commands } from '../commands/commands.ts';
+import { type SessionSpec, whyUnstartable } from '../commands/launch.ts';
+import { isPlainlyReadOnly } from '../commands/read-only.ts';
+import type { Session } from '../commands/session.ts';
+import type { SandboxPolicy } from '../settings.ts';
+import { jsonTool } from './arguments.ts';
+import { maxOutputTokens, notStarted, sessionResult, UNKNOWN_OUTCOME } from './session-result.ts';
+import type { Tool, ToolContext, ToolResult } from './tool.ts';
+
+const DEFAULT_YIELD_MS = 10_000;
+const MAX_YIELD_MS = 30_000;
+
+const DESCRIPTION =
+  'Runs a shell command and returns its output. A command that outlasts yield_time_ms keeps running, and you get a ' +
+  'session ID to follow it with write_stdin. Whatever still runs when your turn ends is killed.';
+
+const schema = z.object({
+  cmd: z.string().min(1).describe('The shell command.'),
+  workdir: z.string().nullish().describe('The folder to run in. The default is the workspace.'),
+  shell: z.string().nullish().describe('The shell to run it with. The default is bash.'),
+  login: z.boolean().nullish().describe('Use a login shell. The default is false.'),
+  tty: z.boolean().nullish().describe('Run in a terminal, so that write_stdin can type. Without it, stdin is empty.'),
+  yield_time_ms: z
+    .number()
+    .nullish()
+    .describe(`How long to wait for the command to end: 250 to ${MAX_YIELD_MS}. The default is ${DEFAULT_YIELD_MS}.`),
+  max_output_tokens: maxOutputTokens,
+  sandbox_permissions: z
+    .enum(['use_default', 'require_escalated'])
+    .nullish()
+    .describe('require_escalated asks for approval to run outside the sandbox.'),
+  justification: z.string().nullish().describe('With require_escalated: why, in a sentence, for whoever approves.'),
+  prefix_rule: z.array(z.string()).nullish().describe('Ignored: an approval covers one command.'),
+});
+
+type Args = z.infer<typeof schema>;
+
+export function execCommand(commands: Commands): Tool<Args> {
+  return {
+    ...jsonTool('exec_command', DESCRIPTION, schema),
+    summary: ({ cmd }) => preview(`exec: ${cmd}`),
+    async run(args, context) {
+      if (context.interrupted.aborted) return notStarted('the turn was interrupted');
+      context.detached.throwIfAborted();
+      const spec = specOf(args, context);
+      const cause = whyUnstartable(spec);
+      return cause ? notStarted(cause) : follow(await commands.start(spec, context.settings.secrets), args, context);
+    },
+    recover: (args, context) => follow(commands.find(context.threadId, String(context.callNumber)), args, context),
+    escalation(args, { settings }) {
+      const leavesSandbox = asksToLeave(args) && settings.sandbox.mode !== 'danger-full-access';
+      if (!leavesSandbox && !args.shell && isPlainlyReadOnly(args.cmd)) return undefined;
+      // Whoever approves must see all that decides what runs.
+      const how = [args.shell && `shell: ${args.shell}`, args.workdir && `in ${args.workdir}`].filter(Boolean);
+      const action = how.length > 0 ? `(${how.join(', ')}) ${args.cmd}` : args.cmd;
+      return { action, justification: args.justification ?? undefined, leavesSandbox };
+    },
+    hookView: {
+      name: 'Bash',
+      input: ({ cmd }) => ({ command: cmd }),
+      withInput: (args, { command }) => ({ ...args, cmd: schema.shape.cmd.parse(command) }),
+    },
+  };
+}
+
+function asksToLeave(args: Args): boolean {
+  return args.sandbox_permissions === 'require_escalated';
+}
+
+function specOf(args: Args, context: ToolContext): SessionSpec {
+  const { threadId, turnId, callNumber, cwd, settings } = context;
+  return {
+    threadId,
+    turnId,
+    id: String(callNumber),
+    command: args.cmd,
+    cwd,
+    workdir: args.workdir ?? undefined,
+    shell: args.shell ?? undefined,
+    login: args.login ?? false,
+    tty: args.tty ?? false,
+    env: settings.env,
+    sandbox: sandboxOf(args, context),
+    timeoutMs: settings.limits.commandTimeoutMs,
+  };
+}
+
+/** Under `untrusted`, ordinary commands are approved too. That lets them run, not leave the sandbox. */
+function sandboxOf(args: Args, { approved, settings }: ToolContext): SandboxPolicy {
+  return approved && asksToLeave(args) ? { ...settings.sandbox, mode: settings.maxSandboxMode } : settings.sandbox;
+}
+
+async function follow(session: Session | undefined, args: Args, context: ToolContext): Promise<ToolResult> {
+  if (!session) return { status: 'unknown', output: `This host has no trace of the command. ${UNKNOWN_OUTCOME}` };
+  const yieldMs = Math.min(args.yield_time_ms ?? DEFAULT_YIELD_MS, MAX_YIELD_MS);
+  return sessionResult(session, { id: context.callNumber, yieldMs, tokens: args.max_output_tokens }, context);
+}
