@@ -90,7 +90,7 @@ export function createJournal(folder: string): Journal {
         await settle(call, intent);
         return (await receipt(call)) ?? Promise.reject(error);
       }
-      await settle(call, intent);
+      await settle(call, intent).catch(() => {}); // The patch stands. The next holder of the lock tidies up.
       return result;
     },
   };
