@@ -73,3 +73,9 @@ export function contentsOf(folder) {
 export function patchText(...lines) {
   return ['*** Begin Patch', ...lines, '*** End Patch'].join('\n');
 }
+
+/** One pixel. */
+export const PNG = Buffer.from(
+  'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==',
+  'base64',
+);
