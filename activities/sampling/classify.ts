@@ -1,0 +1,103 @@
+/** Decides what a failed request means for the job. Codes are an open set, so messages and statuses count too. */
+import type { Item } from '../../protocol/items.ts';
+import type { Fault, FaultContext, Remedy } from './model.ts';
+
+const MAX_BACKOFF_MS = 60_000;
+/** A provider that asks for a longer wait parks the job, so that people can see why nothing moves. */
+const MAX_RETRY_AFTER_MS = 10 * 60_000;
+
+type Cause = 'overflow' | 'stale_reasoning' | 'quota' | 'credentials' | 'hopeless' | 'transient';
+
+const CAUSE_BY_CODE = new Map<string | undefined, Cause>([
+  ['context_length_exceeded', 'overflow'],
+  ['exceed_context_size_error', 'overflow'],
+  ['invalid_encrypted_content', 'stale_reasoning'],
+  ['insufficient_quota', 'quota'],
+  ['usage_limit_reached', 'quota'],
+  ['usage_not_included', 'quota'],
+  ['billing_hard_limit_reached', 'quota'],
+  ['billing_not_active', 'quota'],
+  ['invalid_api_key', 'credentials'],
+  ['authentication_error', 'credentials'],
+  ['invalid_provider_settings', 'credentials'],
+  ['model_not_found', 'hopeless'],
+  ['invalid_prompt', 'hopeless'],
+  ['invalid_image', 'hopeless'],
+  ['content_filter', 'hopeless'],
+  ['content_policy_violation', 'hopeless'],
+  // The model wrote a malformed call. It may come as a 400, yet the next sample can differ.
+  ['tool_use_failed', 'transient'],
+]);
+
+const OVERFLOW =
+  /maximum context length|exceed\w* (the )?(\w+ )?context (window|size|length|limit)|(prompt|input) (is )?too long|request too large/i;
+const SPENT_QUOTA = /exceeded your current quota|credit balance is too low|insufficient (balance|credits)/i;
+const TRANSIENT_STATUSES = new Set([408, 409, 425, 429, 498, 499]);
+const UNIT_MS: Record<string, number> = {
+  ms: 1,
+  mi: 60_000,
+  m: 60_000,
+  s: 1000,
+  se: 1000,
+  h: 3_600_000,
+  ho: 3_600_000,
+};
+
+export function classify(fault: Fault, context: FaultContext): Remedy {
+  const askedMs = fault.retryAfterMs ?? delayInMessage(fault.message);
+  const park = (cause: 'quota' | 'credentials' | 'outage'): Remedy => ({
+    kind: 'park',
+    cause,
+    ...(askedMs !== undefined && askedMs > 0 && { delayMs: askedMs }),
+  });
+
+  switch (causeOf(fault, askedMs)) {
+    case 'overflow':
+      return { kind: 'compact' };
+    case 'stale_reasoning':
+      return context.hasEncryptedReasoning
+        ? { kind: 'retry', delayMs: 0, withoutEncryptedReasoning: true }
+        : { kind: 'fail' };
+    case 'quota':
+      return park('quota');
+    case 'credentials':
+      // A key that never worked is a mistake, and whoever made it is still there to see it.
+      return context.firstRequest ? { kind: 'fail' } : park('credentials');
+    case 'hopeless':
+      return { kind: 'fail' };
+    case 'transient':
+      if ((askedMs ?? 0) > MAX_RETRY_AFTER_MS) return park(fault.status === 429 ? 'quota' : 'outage');
+      if (context.retries >= context.maxRetries) return park('outage');
+      return { kind: 'retry', delayMs: Math.max(askedMs ?? 0, backoffMs(context)) };
+  }
+}
+
+/** Whether the item holds reasoning that only its provider can read, and may one day refuse. */
+export function hasEncryptedReasoning(item: Item): boolean {
+  if (item.type !== 'reasoning' || !item.native) return false;
+  const { encrypted_content: blob, reasoning_details: details } = item.native.value;
+  return Boolean(blob) || (Array.isArray(details) && details.some((detail) => detail?.data || detail?.signature));
+}
+
+function causeOf({ code, type, status, message }: Fault, askedMs: number | undefined): Cause {
+  const named = CAUSE_BY_CODE.get(code) ?? CAUSE_BY_CODE.get(type);
+  if (named) return named;
+  if (status === 413 || OVERFLOW.test(message)) return 'overflow';
+  // Some providers call a rate limit a quota. They give themselves away by saying when to come back.
+  if (status === 402 || (askedMs === undefined && SPENT_QUOTA.test(message))) return 'quota';
+  if (status === 401 || status === 403) return 'credentials';
+  return status === undefined || status >= 500 || TRANSIENT_STATUSES.has(status) ? 'transient' : 'hopeless';
+}
+
+/** Doubles with each retry, and is spread by a quarter each way so that jobs do not come back together. */
+function backoffMs({ retries, retryDelayMs, jitter }: FaultContext): number {
+  return Math.round(Math.min(retryDelayMs * 2 ** Math.min(retries, 30), MAX_BACKOFF_MS) * (0.75 + jitter / 2));
+}
+
+/** Reads "try again in 2.5s", "in 1m30s", "in 250ms" and "retry after 20 seconds". */
+function delayInMessage(message: string): number | undefined {
+  const wait = /(?:try again|retry) (?:in|after) ((?:\d+(?:\.\d+)? ?(?:ms|h|m(?!il)|s)[a-z]* ?)+)/i.exec(message)?.[1];
+  if (!wait) return undefined;
+  const parts = [...wait.toLowerCase().matchAll(/([\d.]+) ?([a-z]{1,2})/g)];
+  return Math.ceil(parts.reduce((sum, [, amount, unit = '']) => sum + Number(amount) * (UNIT_MS[unit] ?? 0), 0));
+}

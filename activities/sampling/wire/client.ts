@@ -1,0 +1,92 @@
+/** Streams one response from a provider. Failures are values, and retries are the caller's business. */
+import { Agent, type Dispatcher } from 'undici';
+import { messageOf } from '../../../protocol/errors.ts';
+import type { Usage } from '../../../protocol/usage.ts';
+import type { Model } from '../../settings.ts';
+import type { ModelEvent, ModelRequest, StreamModel } from '../model.ts';
+import { encodeBody } from './body.ts';
+import { chatRequest } from './chat-request.ts';
+import { ChatReader } from './chat-stream.ts';
+import { originOf, type StreamReader } from './dialect.ts';
+import { faultOf, WireError } from './faults.ts';
+import { responsesRequest } from './responses-request.ts';
+import { ResponsesReader } from './responses-stream.ts';
+import { Slots } from './slots.ts';
+import { Transport } from './transport.ts';
+
+const DIALECTS = {
+  responses: { format: responsesRequest, Reader: ResponsesReader },
+  chat: { format: chatRequest, Reader: ChatReader },
+};
+
+type Ending = Extract<ModelEvent, { type: 'done' | 'fault' }>;
+
+export function createModelClient(): { stream: StreamModel; close(): Promise<void> } {
+  // The provider's idle timeout is the only deadline. undici's own would end a long think after 300 s.
+  const dispatcher = new Agent({ headersTimeout: 0, bodyTimeout: 0, keepAliveTimeout: 30_000 });
+  const slotsByProvider = new Map<string, Slots>();
+
+  async function* stream(request: ModelRequest): AsyncGenerator<ModelEvent, void> {
+    const { provider, model, signal } = request;
+    const slots = slotsByProvider.get(provider.name) ?? new Slots();
+    slotsByProvider.set(provider.name, slots);
+
+    let ending: Ending;
+    await slots.take(provider.maxConcurrentRequests ?? Infinity, signal);
+    try {
+      ending = yield* exchange(dispatcher, request);
+    } finally {
+      slots.give();
+    }
+    // All is released by now, so a caller may stop reading at this event.
+    yield ending.type === 'done' && ending.usage ? { ...ending, usage: priced(ending.usage, model) } : ending;
+  }
+
+  return { stream, close: () => dispatcher.destroy() };
+}
+
+async function* exchange(dispatcher: Dispatcher, given: ModelRequest): AsyncGenerator<ModelEvent, Ending> {
+  const request = { ...given, origin: originOf(given) };
+  const { provider, signal } = request;
+  const { format, Reader } = DIALECTS[provider.wireApi];
+  const transport = new Transport(dispatcher, provider);
+  const abort = () => transport.abort();
+  let ending: Ending | undefined;
+
+  signal.addEventListener('abort', abort);
+  try {
+    const body = await encodeBody(request, format).catch((error: unknown) => {
+      throw new WireError('image_unavailable', `An image of the conversation could not be loaded: ${messageOf(error)}`);
+    });
+    signal.throwIfAborted();
+    await transport.open(format.path, body);
+    ending = yield* readResponse(transport, new Reader(request.origin));
+    return ending;
+  } catch (error) {
+    signal.throwIfAborted();
+    return { type: 'fault', fault: faultOf(error) };
+  } finally {
+    signal.removeEventListener('abort', abort);
+    if (ending?.type === 'done') transport.release();
+    else transport.abort();
+  }
+}
+
+async function* readResponse(transport: Transport, reader: StreamReader): AsyncGenerator<ModelEvent, Ending> {
+  for (;;) {
+    const { done, value } = await transport.next();
+    for (const event of done ? (reader.end?.() ?? []) : reader.read(value)) {
+      if (event.type === 'done' || event.type === 'fault') return event;
+      yield event;
+    }
+    if (done) throw new WireError('stream_cut', 'The stream ended before the response was complete.');
+  }
+}
+
+function priced(usage: Usage, { price }: Model): Usage {
+  if (!price) return usage;
+  const fresh = Math.max(0, usage.input_tokens - usage.cached_input_tokens);
+  const perMillion =
+    fresh * price.input + usage.cached_input_tokens * price.cachedInput + usage.output_tokens * price.output;
+  return { ...usage, cost: perMillion / 1e6 };
+}

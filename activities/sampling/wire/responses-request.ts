@@ -1,0 +1,92 @@
+/** Items as the Responses API takes them. */
+import type { CallItem, Item, OutputItem, PromptItem } from '../../../protocol/items.ts';
+import type { ToolSpec } from '../model.ts';
+import { answerFormat, functionTool, imageUrls, nativeFor, replayedArguments } from './dialect.ts';
+import type { Json, RequestFormat, WireRequest } from './dialect.ts';
+
+export const responsesRequest: RequestFormat = {
+  path: '/responses',
+  historyField: 'input',
+  fields: ({ model, threadId, tools, provider, outputSchema }) => ({
+    model: model.name,
+    prompt_cache_key: threadId,
+    stream: true,
+    store: false,
+    include: ['reasoning.encrypted_content'],
+    ...(model.effort && { reasoning: { effort: model.effort, summary: 'auto' } }),
+    ...(outputSchema && { text: { format: { type: 'json_schema', ...answerFormat(outputSchema) } } }),
+    ...(tools.length > 0 && {
+      tools: tools.map((tool) => toolEntry(tool, provider.freeformTools)),
+      tool_choice: 'auto',
+      parallel_tool_calls: true,
+    }),
+  }),
+  entries,
+};
+
+function toolEntry(tool: ToolSpec, freeformTools: boolean): Json {
+  if (!tool.grammar || !freeformTools) return { type: 'function', ...functionTool(tool) };
+  const format = { type: 'grammar', syntax: 'lark', definition: tool.grammar };
+  return { type: 'custom', name: tool.name, description: tool.description, format };
+}
+
+async function entries(run: readonly Item[], request: WireRequest): Promise<Json[]> {
+  const isCustom = (call?: CallItem) => Boolean(call?.freeform) && request.provider.freeformTools;
+  const unanswered: CallItem[] = [];
+  const result: Json[] = [];
+  // An item's id ties it to the reasoning before it: the provider refuses either one without the other.
+  let afterReasoning = false;
+
+  for (const item of run) {
+    if (item.type === 'prompt') {
+      result.push({ type: 'message', role: item.role, content: await contentOf(item, request) });
+      continue;
+    }
+    if (item.type === 'output') {
+      const type = isCustom(unanswered.shift()) ? 'custom_tool_call_output' : 'function_call_output';
+      const output = item.images?.length ? await contentOf(item, request) : item.text;
+      result.push({ type, call_id: item.call_id, output });
+      continue;
+    }
+    const native = nativeFor(item, request);
+    const id = afterReasoning ? native?.id : undefined;
+    switch (item.type) {
+      case 'message': {
+        const content = [{ type: 'output_text', text: item.text, annotations: [] }];
+        result.push({ type: 'message', id, role: 'assistant', content, phase: native && item.phase });
+        break;
+      }
+      case 'call': {
+        const { call_id, name, freeform } = item;
+        unanswered.push(item);
+        if (isCustom(item)) result.push({ type: 'custom_tool_call', id, call_id, name, input: item.arguments });
+        else
+          result.push({
+            type: 'function_call',
+            id: freeform ? undefined : id,
+            call_id,
+            name,
+            arguments: replayedArguments(item),
+          });
+        break;
+      }
+      case 'reasoning':
+        // The provider stores nothing, so it could not look up an item that is only an id and a summary.
+        if (!native?.encrypted_content && !(Array.isArray(native?.content) && native.content.length > 0)) break;
+        result.push({ ...native, summary: native.summary ?? [] });
+        afterReasoning = true;
+        break;
+      case 'opaque':
+        if (native) result.push(native);
+    }
+  }
+  return result;
+}
+
+async function contentOf({ text, images }: PromptItem | OutputItem, request: WireRequest): Promise<Json[]> {
+  const urls = await imageUrls(images, request);
+  return [
+    { type: 'input_text', text },
+    ...urls.map((url) => ({ type: 'input_image', image_url: url, detail: 'auto' })),
+  ];
+}

@@ -1,0 +1,178 @@
+/** Reads a Responses stream. Event and item types are open sets: what is not known is skipped, or kept opaque. */
+import { z } from 'zod';
+import type { CallItem, ModelItem } from '../../../protocol/items.ts';
+import type { ModelEvent } from '../model.ts';
+import { callIds, wholeArguments } from './calls.ts';
+import { isJsonObject, type StreamReader } from './dialect.ts';
+import { faultIn } from './faults.ts';
+
+const text = z.string().nullish();
+const count = z.number().nullish();
+const Parts = z.array(z.looseObject({ text, refusal: text })).nullish();
+const OutputItem = z.looseObject({ type: z.string() });
+const KnownItem = z.object({
+  id: text,
+  status: text,
+  phase: text,
+  content: z.union([z.string(), Parts]),
+  summary: Parts,
+  call_id: text,
+  name: text,
+  arguments: text,
+  input: text,
+});
+const Delta = z.object({ output_index: count, item_id: text, delta: z.string() });
+const ItemEvent = z.object({ output_index: count, item: OutputItem });
+const Ending = z.object({
+  status: text,
+  error: z.unknown().optional(),
+  end_turn: z.boolean().nullish(),
+  incomplete_details: z.object({ reason: text }).nullish(),
+  output: z.array(OutputItem).nullish(),
+  usage: z
+    .object({
+      input_tokens: count,
+      output_tokens: count,
+      input_tokens_details: z.object({ cached_tokens: count }).nullish(),
+      output_tokens_details: z.object({ reasoning_tokens: count }).nullish(),
+    })
+    .nullish(),
+});
+type OutputItem = z.infer<typeof OutputItem>;
+
+export class ResponsesReader implements StreamReader {
+  readonly #origin: string;
+  readonly #callId = callIds();
+  /** Places by item id, for servers that send no `output_index`. */
+  readonly #places = new Map<unknown, number>();
+  /** The call id or id of each finished item, by its place. */
+  readonly #finished = new Map<number, unknown>();
+  /** Calls with broken arguments. Only the end of the response tells whether the output limit broke them. */
+  readonly #doubtful = new Map<number, CallItem>();
+  #nextPlace = 0;
+
+  constructor(origin: string) {
+    this.#origin = origin;
+  }
+
+  *read(event: unknown): Iterable<ModelEvent> {
+    const { type, response } = (event ?? {}) as { type?: unknown; response?: unknown };
+    switch (type) {
+      case 'response.output_text.delta':
+      case 'response.refusal.delta':
+      case 'response.reasoning_text.delta':
+      case 'response.reasoning_summary_text.delta': {
+        const { output_index, item_id, delta } = Delta.parse(event);
+        const channel = type.startsWith('response.reasoning') ? 'reasoning' : 'message';
+        if (delta) yield { type: 'delta', index: output_index ?? this.#placeOf(item_id), channel, text: delta };
+        break;
+      }
+      case 'response.output_item.added':
+      case 'response.output_item.done': {
+        const { output_index, item } = ItemEvent.parse(event);
+        const index = output_index ?? this.#placeOf(item.call_id ?? item.id);
+        if (type === 'response.output_item.done') yield* this.#finishItem(index, item);
+        break;
+      }
+      case 'response.completed':
+      case 'response.incomplete':
+      case 'response.failed':
+        yield* this.#finish(type.slice('response.'.length), Ending.parse(response ?? {}));
+        break;
+      case 'error':
+        yield { type: 'fault', fault: faultIn(event) };
+    }
+  }
+
+  /** An id that comes again after its item was finished starts a new item. */
+  #placeOf(id: unknown): number {
+    const known = this.#places.get(id ?? '');
+    if (known !== undefined && !this.#finished.has(known)) return known;
+    this.#places.set(id ?? '', this.#nextPlace);
+    return this.#nextPlace++;
+  }
+
+  *#finishItem(index: number, raw: OutputItem): Iterable<ModelEvent> {
+    // A repeated event must not run its call twice, and another item in a taken place must not be lost.
+    const id = raw.call_id ?? raw.id;
+    if (this.#finished.has(index) && this.#finished.get(index) === id) return;
+    const place = this.#finished.has(index) ? Math.max(...this.#finished.keys()) + 1 : index;
+    const item = this.#toItem(raw);
+    this.#finished.set(place, id);
+    if (item.type === 'call' && !item.freeform && !item.cut_off && !isJsonObject(item.arguments)) {
+      this.#doubtful.set(place, item);
+    } else {
+      yield { type: 'item', index: place, item };
+    }
+  }
+
+  *#finish(ending: string, response: z.infer<typeof Ending>): Iterable<ModelEvent> {
+    const { error, usage, status, end_turn } = response;
+    if (ending === 'failed' || status === 'failed') {
+      return yield { type: 'fault', fault: faultIn(error ?? 'The response failed, and the provider gave no reason.') };
+    }
+    const outputLimit = ending === 'incomplete' || status === 'incomplete';
+    const reason = response.incomplete_details?.reason;
+    if (outputLimit && reason && !/^max_.*tokens$|^length$/.test(reason)) {
+      return yield { type: 'fault', fault: { code: reason, message: `The provider stopped the response: ${reason}.` } };
+    }
+
+    if (this.#finished.size === 0) {
+      for (const [index, item] of (response.output ?? []).entries()) yield* this.#finishItem(index, item);
+    }
+    for (const [index, call] of this.#doubtful) {
+      const item = outputLimit ? { ...call, cut_off: true } : { ...call, arguments: wholeArguments(call.arguments) };
+      yield { type: 'item', index, item };
+    }
+    yield {
+      type: 'done',
+      outputLimit,
+      ...(end_turn != null && { endTurn: end_turn }),
+      ...(usage && {
+        usage: {
+          input_tokens: usage.input_tokens ?? 0,
+          cached_input_tokens: usage.input_tokens_details?.cached_tokens ?? 0,
+          output_tokens: usage.output_tokens ?? 0,
+          reasoning_output_tokens: usage.output_tokens_details?.reasoning_tokens ?? 0,
+        },
+      }),
+    };
+  }
+
+  #toItem(raw: OutputItem): ModelItem {
+    const whole = { origin: this.#origin, value: raw };
+    const idOnly = { origin: this.#origin, value: raw.id ? { id: raw.id } : {} };
+    switch (raw.type) {
+      case 'message': {
+        const { content, phase } = KnownItem.parse(raw);
+        return { type: 'message', text: textOf(content, ''), ...(phase && { phase }), native: idOnly };
+      }
+      case 'reasoning': {
+        const { summary, content } = KnownItem.parse(raw);
+        return { type: 'reasoning', text: textOf(summary, '\n\n') || textOf(content, ''), native: whole };
+      }
+      case 'function_call':
+      case 'custom_tool_call': {
+        const call = KnownItem.parse(raw);
+        return {
+          type: 'call',
+          call_id: this.#callId(call.call_id),
+          name: call.name || 'unnamed',
+          arguments: call.arguments ?? call.input ?? '',
+          ...(raw.type === 'custom_tool_call' && { freeform: true }),
+          ...(call.status === 'incomplete' && { cut_off: true }),
+          native: idOnly,
+        };
+      }
+      default:
+        // An item with a call id waits for an output that will never come, so it cannot go back.
+        return raw.call_id ? { type: 'opaque' } : { type: 'opaque', native: whole };
+    }
+  }
+}
+
+function textOf(parts: string | z.infer<typeof Parts>, separator: string): string {
+  return typeof parts === 'string'
+    ? parts
+    : (parts ?? []).map((part) => part.text ?? part.refusal ?? '').join(separator);
+}

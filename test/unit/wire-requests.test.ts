@@ -1,0 +1,226 @@
+import fc from 'fast-check';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { hasEncryptedReasoning } from '../../activities/sampling/classify.ts';
+import { APIS, BASE, outputsFor, user, wire } from '../support/wire.ts';
+
+const other = { name: 'other', contextWindow: 1000, autoCompactTokenLimit: 900 };
+const picture = { blob: 'pixels', media_type: 'image/png' };
+const pictureUrl = `data:image/png;base64,${btoa('pixels')}`;
+
+describe.each(APIS)('on %s', (wireApi) => {
+  test('each request extends the last, byte for byte', async () => {
+    const { model, sample } = await wire({ wireApi });
+    const steps = [
+      (reply) => reply.reason('hm').say('Looking.', { phase: 'commentary' }).exec('ls').patch('p').finish(),
+      (reply) => reply.say('Half an ans').finish({ outputLimit: true }),
+      (reply) => reply.exec('pwd').finish(),
+      (reply) => reply.say('More').finish({ outputLimit: true }),
+      (reply) => reply.reason('so').say('and more').finish({ outputLimit: true }),
+      (reply) => reply.answer('Done.'),
+    ];
+    model.script((reply) => steps[model.requests.length - 1](reply));
+    const history = [BASE, user('go')];
+    for (const _ of steps) {
+      const { items, fault } = await sample([...history]);
+      expect(fault).toBeUndefined();
+      history.push(...items, ...outputsFor(items, 'x'.repeat(40_000)));
+    }
+
+    const bodies = model.requests.map((request) => request.raw);
+    for (const [at, body] of bodies.slice(1).entries()) expect(body.startsWith(bodies[at].slice(0, -2))).toBe(true);
+    expect(model.requests[1].story).toEqual([
+      'U:go',
+      'A:Looking.',
+      'CALL:exec_command',
+      'CALL:apply_patch',
+      'OUT',
+      'OUT',
+    ]);
+    expect(model.requests[1].threadId).toBe('thread-1');
+  });
+
+  test('kept bytes equal fresh bytes, however the history is edited', async () => {
+    const { model, sample } = await wire({ wireApi }, { validate: false });
+    model.script((reply) => reply.answer('ok'));
+    const text = fc.constantFrom('a', 'é', 'x'.repeat(30_000));
+    const item = fc.oneof(
+      text.map(user),
+      text.map((said) => ({ type: 'prompt', role: 'developer', text: said })),
+      text.map((said) => ({ type: 'message', text: said })),
+      text.map((said) => ({ type: 'reasoning', text: said })),
+      text.map((said) => ({ type: 'output', call_id: 'c', text: said })),
+      fc.boolean().map((freeform) => ({ type: 'call', call_id: 'c', name: 'n', arguments: '{}', freeform })),
+    );
+    const edit = fc.record({
+      at: fc.nat(12),
+      drop: fc.nat(2),
+      add: fc.array(item, { maxLength: 5 }),
+      freeformTools: fc.boolean(),
+    });
+    const property = fc.asyncProperty(fc.array(edit, { minLength: 3, maxLength: 5 }), async (edits) => {
+      let items = [BASE];
+      for (const { at, drop, add, freeformTools } of edits) {
+        items = items.toSpliced(at, drop, ...add);
+        await sample(items, { provider: { freeformTools } });
+        await sample(structuredClone(items), { provider: { freeformTools } });
+        const [kept, fresh] = model.requests.splice(0);
+        expect(kept.raw === fresh.raw).toBe(true);
+        expect(kept.body.model).toBe('scripted');
+      }
+    });
+    await fc.assert(property, { seed: 7, numRuns: 25 });
+  });
+
+  test('reasoning and phase go back only to the model that wrote them', async () => {
+    const { model, sample } = await wire({ wireApi });
+    model.script((reply) => reply.reason('a thought').say('Looking.', { phase: 'commentary' }).exec('ls').finish());
+    const { items } = await sample();
+    const history = [BASE, user('go'), ...items, ...outputsFor(items)];
+    await sample(history);
+    await sample(history, { model: other });
+    await sample(history, { provider: { wireApi: wireApi === 'chat' ? 'responses' : 'chat' } });
+
+    const [, same, ...foreign] = model.requests;
+    expect(same.raw).toMatch(
+      wireApi === 'chat' ? /"reasoning_content":"a thought"/ : /a thought.*blob_.*"phase":"commentary"/,
+    );
+    for (const request of foreign) {
+      expect(request.raw).not.toMatch(/a thought|blob_|commentary|msg_|fc_/);
+      expect(request.rejection).toBeUndefined();
+      expect(request.story).toEqual(same.story);
+    }
+  });
+
+  test('broken arguments are replayed as valid JSON', async () => {
+    const { model, sample } = await wire({ wireApi });
+    model.script((reply) => reply.call('exec_command', '{"cmd": "l').finish({ outputLimit: true }));
+    const { items, done } = await sample();
+    expect(items).toMatchObject([{ arguments: '{"cmd": "l', cut_off: true }]);
+    expect(done.outputLimit).toBe(true);
+
+    await sample([user('go'), ...items, ...outputsFor(items)]);
+    const { input, messages } = model.requests[1].body;
+    const replayed = input?.[1] ?? messages[1].tool_calls[0].function;
+    expect(JSON.parse(replayed.arguments)).toEqual({ malformed_arguments: '{"cmd": "l' });
+  });
+
+  test('half of a surrogate pair is never sent', async () => {
+    const { model, sample } = await wire({ wireApi });
+    model.script((reply) => reply.answer('ok'));
+    const call = { type: 'call', call_id: 'c', name: 'n', arguments: '{"a":"\\ud83d","b":"\\ud83d\\ude00"}' };
+    await sample([user('cut \ud83d, whole 😀, spelled \\ud83d'), call, ...outputsFor([call], '\ude00')]);
+
+    const [{ story, outputs, body }] = model.requests;
+    expect(story[0]).toBe('U:cut \ufffd, whole 😀, spelled \\ud83d');
+    expect(outputs).toEqual(['\ufffd']);
+    const replayed = body.input?.[1] ?? body.messages[1].tool_calls[0].function;
+    expect(JSON.parse(replayed.arguments)).toEqual({ a: '\ufffd', b: '😀' });
+  });
+
+  test('images in prompts and outputs are loaded once, by reference', async () => {
+    const { model, sample } = await wire({ wireApi });
+    model.script((reply) => reply.answer('ok'));
+    const loadImage = vi.fn(async ({ blob }) => Buffer.from(blob));
+    const items = [
+      { ...user('see'), images: [picture] },
+      { type: 'call', call_id: 'c', name: 'view_image', arguments: '{}' },
+      { type: 'output', call_id: 'c', text: 'here', images: [picture] },
+    ];
+    await sample(items, { loadImage });
+    await sample([...items, user('again')], { loadImage });
+
+    expect(loadImage).toHaveBeenCalledTimes(2);
+    expect(model.requests[1].raw.split(pictureUrl)).toHaveLength(3);
+    expect(model.requests[1].outputs).toEqual(['here']);
+  });
+
+  test('an output schema is strict only where strict decoding can take it', async () => {
+    const { model, sample } = await wire({ wireApi });
+    model.script((reply) => reply.answer('{}'));
+    const open = { type: 'object', properties: { a: { type: 'string' } } };
+    const closed = { ...open, required: ['a'], additionalProperties: false };
+    await sample(undefined, { outputSchema: open });
+    await sample(undefined, { outputSchema: closed });
+
+    expect(model.requests.map(({ body }) => body.text?.format ?? body.response_format.json_schema)).toMatchObject([
+      { schema: open, strict: false },
+      { schema: closed, strict: true },
+    ]);
+  });
+
+  test('a freeform tool and its past calls become functions where the provider has no other kind', async () => {
+    const { model, sample } = await wire({ wireApi, freeformTools: false });
+    model.script((reply) => reply.patch('new').finish());
+    const call = { type: 'call', call_id: 'c', name: 'apply_patch', arguments: 'old', freeform: true };
+    const { calls } = await sample([user('go'), call, ...outputsFor([call])]);
+
+    const [{ raw, body }] = model.requests;
+    expect(raw).not.toContain('custom');
+    expect(raw).toContain(JSON.stringify('{"input":"old"}'));
+    expect(body.tools.map((tool) => (tool.function ?? tool).strict)).toEqual([false, false]);
+    expect(calls[0].arguments).toBe('{"input":"new"}');
+  });
+});
+
+test('a Responses request stores nothing and asks for encrypted reasoning', async () => {
+  const { model, sample } = await wire();
+  model.script((reply) => reply.answer('ok'));
+  await sample(undefined, { model: { ...other, effort: 'high' } });
+  expect(model.requests[0].body).toMatchObject({
+    model: 'other',
+    store: false,
+    include: ['reasoning.encrypted_content'],
+    prompt_cache_key: 'thread-1',
+    reasoning: { effort: 'high' },
+    tools: [
+      { type: 'function', strict: false },
+      { type: 'custom', format: { syntax: 'lark' } },
+    ],
+  });
+});
+
+test('without its encrypted reasoning, a call goes without the id that points to it', async () => {
+  const { model, sample } = await wire();
+  model.script((reply) => reply.reason('hm').exec('ls').finish());
+  const { items } = await sample();
+  const history = [user('go'), ...items, ...outputsFor(items)];
+  await sample(history);
+  await sample(history.filter((item) => !hasEncryptedReasoning(item)));
+  expect(model.requests[1].raw).toMatch(/rs_.*fc_/);
+  expect(model.requests[2].raw).not.toMatch(/rs_|fc_/);
+});
+
+test('a chat request has one system message, and never ends with the assistant or has it speak twice', async () => {
+  const { model, sample } = await wire({ wireApi: 'chat' });
+  model.script((reply) => reply.answer('ok'));
+  await sample([BASE, { ...BASE }, user('go'), { type: 'message', text: 'a' }, { type: 'message', text: 'b' }]);
+  expect(model.requests[0].body.messages.map(({ role }) => role)).toEqual([
+    'system',
+    'user',
+    'user',
+    'assistant',
+    'user',
+  ]);
+});
+
+test("a provider gets its own key, headers and query, and nothing of OpenAI's from the environment", async () => {
+  onTestFinished(() => void vi.unstubAllEnvs());
+  for (const name of ['API_KEY', 'ADMIN_KEY', 'ORG_ID', 'PROJECT_ID']) vi.stubEnv(`OPENAI_${name}`, 'planted');
+  vi.stubEnv('OPENAI_CUSTOM_HEADERS', 'x-extra: planted');
+  const { model, sample } = await wire();
+  model.script((reply) => reply.answer('ok'));
+  await sample();
+  await sample(undefined, { provider: { apiKey: 'own', headers: { 'X-Team': 'a' }, queryParams: { v: 'a&b' } } });
+  await sample(undefined, { provider: { headers: { Authorization: 'Basic abc' } } });
+
+  const [keyless, keyed, basic] = model.requests;
+  expect(JSON.stringify([keyless.headers, keyed.headers])).not.toContain('planted');
+  expect(keyless.headers.authorization).toBeUndefined();
+  expect(keyed.headers).toMatchObject({
+    authorization: 'Bearer own',
+    'x-team': 'a',
+    'content-type': 'application/json',
+  });
+  expect(keyed.path).toBe('/v1/responses?v=a%26b');
+  expect(basic.headers.authorization).toBe('Basic abc');
+});
