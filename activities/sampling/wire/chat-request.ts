@@ -1,12 +1,20 @@
 /** Items as Chat Completions takes them. */
 import type { CallItem, Item, ModelItem, OutputItem, PromptItem } from '../../../protocol/items.ts';
-import { answerFormat, digest, functionTool, imageUrls, nativeFor, replayedArguments } from './dialect.ts';
+import {
+  answerFormat,
+  digest,
+  endsWithMessage,
+  functionTool,
+  GO_ON,
+  imageUrls,
+  nativeFor,
+  replayedArguments,
+} from './dialect.ts';
 import type { Json, RequestFormat, WireRequest } from './dialect.ts';
 
-/** A server reads a last message from the assistant as a prefix to complete, or refuses it. */
-const GO_ON = { role: 'user', content: '<system_message>\nContinue from where you stopped.\n</system_message>' };
 /** These refuse a field that they do not know. */
-const NO_CACHE_KEY = /^https:\/\/(api\.groq\.com|api\.mistral\.ai|generativelanguage\.googleapis\.com)\//;
+const NO_CACHE_KEY =
+  /^https:\/\/(api\.groq\.com|api\.cerebras\.ai|api\.mistral\.ai|generativelanguage\.googleapis\.com)\//;
 
 export const chatRequest: RequestFormat = {
   path: '/chat/completions',
@@ -21,10 +29,7 @@ export const chatRequest: RequestFormat = {
     ...(tools.length > 0 && { tools: tools.map((tool) => ({ type: 'function', function: functionTool(tool) })) }),
   }),
   entries,
-  closing: ({ items }) => {
-    const last = items.findLast((item) => item.type !== 'reasoning' && item.type !== 'opaque');
-    return last?.type === 'message' ? GO_ON : undefined;
-  },
+  closing: ({ items }) => (endsWithMessage(items) ? GO_ON : undefined),
 };
 
 async function entries(run: readonly Item[], request: WireRequest, opens: boolean): Promise<Json[]> {

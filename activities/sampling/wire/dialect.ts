@@ -29,6 +29,13 @@ export interface StreamReader {
   end?(): Iterable<ModelEvent>;
 }
 
+/** Follows a last message from the assistant, which a chat server would take for a prefix to complete, or refuse. */
+export const GO_ON = { role: 'user', content: '<system_message>\nContinue from where you stopped.\n</system_message>' };
+
+export function endsWithMessage(items: readonly Item[]): boolean {
+  return items.findLast((item) => item.type !== 'reasoning' && item.type !== 'opaque')?.type === 'message';
+}
+
 /** A base URL can hold a secret and an origin is stored, so it is hashed. */
 export function originOf({ provider, model }: ModelRequest): string {
   return `${model.name}@${digest(`${provider.wireApi} ${provider.baseUrl}`)}`;

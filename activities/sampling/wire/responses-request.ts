@@ -1,7 +1,15 @@
 /** Items as the Responses API takes them. */
 import type { CallItem, Item, OutputItem, PromptItem } from '../../../protocol/items.ts';
 import type { ToolSpec } from '../model.ts';
-import { answerFormat, functionTool, imageUrls, nativeFor, replayedArguments } from './dialect.ts';
+import {
+  answerFormat,
+  endsWithMessage,
+  functionTool,
+  GO_ON,
+  imageUrls,
+  nativeFor,
+  replayedArguments,
+} from './dialect.ts';
 import type { Json, RequestFormat, WireRequest } from './dialect.ts';
 
 export const responsesRequest: RequestFormat = {
@@ -22,6 +30,8 @@ export const responsesRequest: RequestFormat = {
     }),
   }),
   entries,
+  // A server without freeform tools turns the request into a chat, and has the same trouble with its last message.
+  closing: ({ items, provider }) => (!provider.freeformTools && endsWithMessage(items) ? GO_ON : undefined),
 };
 
 function toolEntry(tool: ToolSpec, freeformTools: boolean): Json {
