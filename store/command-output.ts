@@ -2,10 +2,12 @@
  * Where a command's output lies in a home. Each stream is a row of segment files, named for the offset at which they
  * begin: `stdout.0`, `stdout.67108864`. Of a very long output, the segments in the middle are gone.
  */
+import { execFile } from 'node:child_process';
 import { createReadStream, existsSync, readdirSync, statSync } from 'node:fs';
 import { open, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { Readable } from 'node:stream';
+import { promisify } from 'node:util';
 import { UsageError } from '../protocol/errors.ts';
 
 export type OutputStream = 'stdout' | 'stderr';
@@ -82,5 +84,8 @@ export function unlessMissing(error: unknown): undefined {
 
 /** Removes all that the thread's commands left in the home: output, exit statuses and the sandbox's /tmp. */
 export async function removeCommandOutput(home: string, threadId: string): Promise<void> {
-  await rm(threadFolder(home, threadId), { recursive: true, force: true });
+  const folder = threadFolder(home, threadId);
+  const remove = (): Promise<void> => rm(folder, { recursive: true, force: true });
+  // Some programs leave read-only folders in /tmp, as Go does for its modules.
+  await remove().catch(() => promisify(execFile)('chmod', ['-R', 'u+rwX', folder]).then(remove));
 }

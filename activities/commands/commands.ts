@@ -10,8 +10,8 @@ import { type NextChange, openSession, type Session } from './session.ts';
 import { linkSupervisor } from './supervisor-link.ts';
 
 export interface Commands extends CommandRunner {
-  /** Starts the command, or finds it. Nothing if its supervisor died and left no record. */
-  start(spec: SessionSpec, secrets: readonly string[]): Promise<Session | undefined>;
+  /** Starts the command, or finds it. */
+  start(spec: SessionSpec, secrets: readonly string[]): Promise<Session>;
   find(threadId: string, id: string): Session | undefined;
   /** Throws a `UsageError` with the cause and the way out, where no sandbox can start. */
   checkSandbox(): Promise<void>;
@@ -59,9 +59,15 @@ export function createCommands(options: { home: string; bwrap: () => Promise<str
     return record && openSession(home, record, nextChange);
   }
 
-  async function start(spec: SessionSpec, secrets: readonly string[]): Promise<Session | undefined> {
-    await supervisor.launch(await prepareLaunch(spec, secrets, { home, bwrap }));
-    return find(spec.threadId, spec.id);
+  async function start(spec: SessionSpec, secrets: readonly string[]): Promise<Session> {
+    const launch = await prepareLaunch(spec, secrets, { home, bwrap });
+    // The record comes before the process. So where a supervisor died and left none, the next may safely try.
+    for (let attempt = 0; attempt < 2; attempt++) {
+      await supervisor.launch(launch);
+      const session = find(spec.threadId, spec.id);
+      if (session) return session;
+    }
+    throw new Error('The command could not be started: its supervisor keeps dying. Is the host out of memory?');
   }
 
   async function run(spec: CommandSpec, runOptions: RunOptions): Promise<CommandResult> {

@@ -25,7 +25,10 @@ export function isPlainlyReadOnly(text: string): boolean {
 }
 
 function onlyReads([program = '', ...args]: string[]): boolean {
-  if (program === 'sed') return /^-n \d+(,(\d+|\$))?p( [^ -][^ ]*)*$/.test(args.join(' '));
+  if (program === 'sed') {
+    const [flag, script = '', ...files] = args;
+    return flag === '-n' && /^\d+(,(\d+|\$))?p$/.test(script) && !files.some((file) => file.startsWith('-'));
+  }
   if (program === 'git' && !GIT_READERS.has(args[0] ?? '')) return false;
   return READERS.has(program) && !args.some((arg) => READERS.get(program)?.test(arg));
 }

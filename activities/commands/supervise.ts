@@ -70,7 +70,9 @@ export async function supervise(launch: Launch, folder: string): Promise<Supervi
   }
 
   async function awaitLeftovers(): Promise<void> {
-    const anyLeft = (): boolean => outputs.some((output) => !output.socket.closed) || signal(group, 0);
+    // A sandbox's first process holds the pipe for as long as any other lives.
+    const anyLeft = (): boolean =>
+      outputs.some(({ socket }) => !socket.closed) || (!launch.sandboxed && signal(group, 0));
     while (!stopping.signal.aborted && anyLeft()) {
       await sleep(LEFTOVER_CHECK_MS, undefined, { signal: stopping.signal }).catch(() => {});
     }

@@ -28,17 +28,16 @@ export function linkSupervisor(home: string, onChange: (folder?: string) => void
       stdio: ['ignore', 'ignore', 'ignore', 'ipc'],
     });
     const unanswered = new Map<string, (error?: string) => void>();
-    function lost(error?: string): void {
+    function lost(): void {
       if (current?.child === child) current = undefined;
-      for (const answer of unanswered.values()) answer(error);
+      for (const answer of unanswered.values()) answer();
       onChange();
     }
     child.on('message', (notice: Notice) => {
       if (notice.kind === 'changed') onChange(notice.folder);
       else unanswered.get(notice.token)?.(notice.error);
     });
-    child.on('error', (error) => lost(error.message));
-    child.on('disconnect', () => lost());
+    child.on('error', lost).on('disconnect', lost);
     child.unref();
     return { child, unanswered };
   }

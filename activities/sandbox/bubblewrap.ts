@@ -1,6 +1,6 @@
 /** The sandbox policy, as options for bubblewrap. */
 import { execFile } from 'node:child_process';
-import { lstatSync, mkdirSync, readFileSync, rmSync } from 'node:fs';
+import { existsSync, lstatSync, mkdirSync, readFileSync, rmSync } from 'node:fs';
 import { delimiter, dirname, join, resolve } from 'node:path';
 import { promisify } from 'node:util';
 import { messageOf, UsageError } from '../../protocol/errors.ts';
@@ -8,8 +8,14 @@ import type { SandboxPolicy } from '../settings.ts';
 import { existing, gitPaths } from './git-paths.ts';
 import { holds } from './paths.ts';
 
-/** With a pid namespace and a /proc of its own, a command sees no other process, nor its environment. */
-const ISOLATION = '--unshare-user --unshare-pid --unshare-ipc --cap-drop ALL --ro-bind / / --dev /dev --proc /proc';
+/**
+ * With a pid namespace and a /proc of its own, a command sees no other process, nor its environment. It needs no
+ * `--new-session`: the supervisor has given it one, and ends the sandbox by way of its process group.
+ */
+function isolation(rootAccess?: string): string[] {
+  const root = rootAccess === 'write' ? '--bind' : '--ro-bind';
+  return `--unshare-user --unshare-pid --unshare-ipc --cap-drop ALL ${root} / / --dev /dev --proc /proc`.split(' ');
+}
 
 const WAY_OUT = 'or run unconfined with --sandbox danger-full-access';
 
@@ -24,7 +30,7 @@ export async function workingBubblewrap(find: () => Promise<string>): Promise<st
     throw new UsageError(`The sandbox cannot start: ${messageOf(error).replace(/\.$/, '')}, ${WAY_OUT}.`);
   });
   try {
-    await promisify(execFile)(program, [...ISOLATION.split(' '), '--unshare-net', '/bin/sh', '-c', ':'], { env: {} });
+    await promisify(execFile)(program, [...isolation(), '--unshare-net', '/bin/sh', '-c', ':'], { env: {} });
     return program;
   } catch (error) {
     const cause = messageOf(error).trim().split('\n').at(-1);
@@ -48,8 +54,14 @@ type Mounts = Map<string, 'read' | 'write' | 'hide'>;
 
 /** `sweep` names the files that the command must not leave behind, and that no mount can keep it from making. */
 export function confine(policy: SandboxPolicy, places: Places): { options: string[]; sweep: string[] } {
-  const { mounts, sweep } = planMounts(policy, places);
-  const options = [...ISOLATION.split(' '), '--bind', places.scratch, '/tmp', '--setenv', 'TMPDIR', '/tmp'];
+  // Version managers and NixOS put links under /run on the PATH, and the host's /run and /tmp may not show.
+  const programs = (places.path?.split(delimiter) ?? []).map(
+    (folder) => (/^\/(run|tmp)\//.test(folder) && existing(folder)) || folder,
+  );
+  const { mounts, sweep } = planMounts(policy, places, programs);
+  const options = [...isolation(mounts.get('/')), '--bind', places.scratch, '/tmp', '--setenv', 'TMPDIR', '/tmp'];
+  mounts.delete('/');
+  if (programs.length > 0) options.push('--setenv', 'PATH', programs.join(delimiter));
   if (!policy.networkAccess) options.push('--unshare-net');
 
   // Outer mounts go first. A cover turns read-only last, once the mount points within it have been made.
@@ -65,7 +77,7 @@ export function confine(policy: SandboxPolicy, places: Places): { options: strin
   return { options: [...options, ...last, '--chdir', existing(places.workdir) ?? places.workdir], sweep };
 }
 
-function planMounts(policy: SandboxPolicy, places: Places): { mounts: Mounts; sweep: string[] } {
+function planMounts(policy: SandboxPolicy, places: Places, programs: string[]): { mounts: Mounts; sweep: string[] } {
   const real = (paths: string[]): string[] => paths.flatMap((path) => existing(path) ?? []);
   const workspace = existing(places.workspace) ?? places.workspace;
   const hidden = real(policy.hiddenPaths);
@@ -83,8 +95,7 @@ function planMounts(policy: SandboxPolicy, places: Places): { mounts: Mounts; sw
   for (const path of shown) mounts.set(path, writing ? 'write' : 'read');
 
   mkdirSync(places.scratch, { recursive: true, mode: 0o700 });
-  const programs = (places.path ?? '').split(delimiter).filter((folder) => folder.startsWith('/tmp/'));
-  for (const top of tmpEntries([...shown, ...real(programs)])) {
+  for (const top of tmpEntries([...shown, ...programs.filter((folder) => existsSync(folder))])) {
     if (!mounts.has(top) && mounts.get('/tmp') !== 'write') mounts.set(top, 'read');
     // bubblewrap would follow a link that an earlier command left in place of the mount point.
     const point = join(places.scratch, top.slice('/tmp'.length));
@@ -99,12 +110,7 @@ function planMounts(policy: SandboxPolicy, places: Places): { mounts: Mounts; sw
   };
   for (const path of git.flatMap((paths) => paths.control)) if (accessTo(path) === 'write') mounts.set(path, 'read');
 
-  if (!policy.networkAccess) {
-    for (const path of real(['/run'])) mounts.set(path, 'hide');
-    // NixOS reaches all of its programs through this link.
-    if (existing('/run/current-system')) mounts.set('/run/current-system', 'read');
-  }
-  const covered = [...hidden, ...(policy.networkAccess ? [] : real(hostSockets()))];
+  const covered = [...hidden, ...(policy.networkAccess ? [] : real(['/run', ...hostSockets()]))];
   for (const path of covered.sort((a, b) => a.length - b.length)) {
     if (accessTo(path) !== 'hide') mounts.set(path, 'hide');
   }

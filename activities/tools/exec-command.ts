@@ -14,7 +14,9 @@ const MAX_YIELD_MS = 30_000;
 
 const DESCRIPTION =
   'Runs a shell command and returns its output. A command that outlasts yield_time_ms keeps running, and you get a ' +
-  'session ID to follow it with write_stdin. Whatever still runs when your turn ends is killed.';
+  'session ID to follow it with write_stdin. Whatever still runs when your turn ends is killed. In the sandbox, ' +
+  'only your commands see their /tmp, and without network access each command has its own loopback: start a server ' +
+  'and its client in one command.';
 
 const schema = z.object({
   cmd: z.string().min(1).describe('The shell command.'),
