@@ -3,7 +3,7 @@ import { readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 
 /** A pid alone may since have passed to another process. With the time of its start it names one for good. */
-export interface ProcessId {
+interface ProcessId {
   pid: number;
   started: string;
 }

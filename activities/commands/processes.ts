@@ -17,16 +17,21 @@ export function identify(pid: number): ProcessId {
   return { pid, started: startTime(pid) };
 }
 
-export function isAlive({ pid, started }: ProcessId): boolean {
-  return started !== '' && startTime(pid) === started;
+export function isAlive(id: ProcessId | undefined): boolean {
+  return id !== undefined && id.started !== '' && startTime(id.pid) === id.started;
 }
 
 /** Empty for a process that is gone, or a zombie. */
 function startTime(pid: number): string {
-  if (!LINUX) return spawnSync('ps', ['-o', 'lstart=', '-p', String(pid)], { encoding: 'utf8' }).stdout.trim();
+  if (!LINUX) {
+    const env = { LC_ALL: 'C', TZ: 'UTC' }; // Every process must spell the time in the same way.
+    return spawnSync('ps', ['-o', 'lstart=', '-p', String(pid)], { encoding: 'utf8', env }).stdout.trim();
+  }
   const stat = readProc(`${pid}/stat`);
   const fields = stat.slice(stat.lastIndexOf(')') + 2).split(' ');
-  return stat && fields[0] !== 'Z' ? `${BOOT}:${fields[19]}` : '';
+  // The first thread turns zombie while the others still hold the process's ports and locks.
+  const ended = fields[0] === 'Z' && Number(fields[17]) <= 1;
+  return stat && !ended ? `${BOOT}:${fields[19]}` : '';
 }
 
 /** False if there is no such process. A negative `pid` names a group, and the signal 0 only asks. */

@@ -6,10 +6,10 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { Client, Connection } from '@temporalio/client';
 import { expect, onTestFinished, test, vi } from 'vitest';
+import { isAlive } from '../../activities/commands/processes.ts';
 import { readStackRecord, writeStackRecord } from '../../store/stack-record.ts';
 import { temporalTarget } from '../../store/temporal-target.ts';
 import { PARTS } from '../../worker/stack/layout.ts';
-import { isAlive } from '../../worker/stack/processes.ts';
 import { ensureStack, stackStatus, stopStack } from '../../worker/stack/stack.ts';
 import { scratchFolder } from '../support/settings-home.ts';
 

@@ -2,12 +2,13 @@
 import { once } from 'node:events';
 import { existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { identify, isAlive } from '../../activities/commands/processes.ts';
 import { messageOf } from '../../protocol/errors.ts';
 import type { Env } from '../../store/home.ts';
 import { readStackRecord, type StackRecord, stackRecordPath, writeStackRecord } from '../../store/stack-record.ts';
+import { endProcess } from './end-process.ts';
 import { GRACE_MS, type Launch, logPath, PARTS, stackPath } from './layout.ts';
 import { followLog, lastLine, rotateLog, spawnLogged } from './logs.ts';
-import { endProcess, identify, isAlive } from './processes.ts';
 import { announcesReady, devServerArgs, freePorts, LOOPBACK, TUNING_ARGS } from './temporal-server.ts';
 
 type Child = 'server' | 'worker';
@@ -63,7 +64,7 @@ export class Keeper {
   /** What a dead keeper left running is adopted, unless its server was still starting or already stopping. */
   async #takeOver(): Promise<void> {
     const left = readStackRecord(this.#home);
-    const own = { keeper: identify(process.pid)!, serves: this.#launch.serves };
+    const own = { keeper: identify(process.pid), serves: this.#launch.serves };
     if (left?.ready && isAlive(left.server)) {
       this.#wasReady = true;
       this.#record = { ...left, ...own };

@@ -5,13 +5,14 @@ import { once } from 'node:events';
 import { mkdirSync, rmSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { isAlive } from '../../activities/commands/processes.ts';
 import { messageOf, UsageError } from '../../protocol/errors.ts';
 import { type Env, homePath, taskQueue } from '../../store/home.ts';
 import { readStackRecord, type StackRecord, stackRecordPath } from '../../store/stack-record.ts';
 import { findProgram } from '../programs.ts';
+import { endProcess } from './end-process.ts';
 import { GRACE_MS, type Launch, LOCK_TAKEN, logPath, type Part, stackPath } from './layout.ts';
 import { followLog, lastLine, spawnLogged } from './logs.ts';
-import { endProcess, isAlive } from './processes.ts';
 
 interface StartOptions {
   onProgress?: (message: string) => void;
