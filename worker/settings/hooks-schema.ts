@@ -6,6 +6,7 @@ import { HOOK_EVENTS, type HookEvent } from '../../protocol/hooks.ts';
 import type { Warn } from './settings-file.ts';
 import { name, seconds, toMs } from './value-schemas.ts';
 
+const DEFAULT_TIMEOUT_SEC = 600;
 /** These events have no subject for a matcher to look at. */
 const UNMATCHED: HookEvent[] = ['UserPromptSubmit', 'Stop'];
 
@@ -21,7 +22,7 @@ const matcherSchema = z.string().transform((pattern, context) => {
 });
 
 const handlerSchema = z
-  .strictObject({ type: name, command: name.optional(), timeout: seconds.default(600) })
+  .strictObject({ type: name, command: name.optional(), timeout: seconds.nullish() })
   .refine(({ type, command }) => type !== 'command' || command !== undefined, 'needs a command');
 
 const groupsSchema = z.array(z.strictObject({ matcher: matcherSchema.nullish(), hooks: z.array(handlerSchema) }));
@@ -38,7 +39,13 @@ export function listHooks(events: z.infer<typeof hookEventsSchema>, path: string
       const matcher = UNMATCHED.includes(event) ? undefined : (group.matcher ?? undefined);
       for (const { type, command, timeout } of group.hooks) {
         if (type === 'command' && command !== undefined) {
-          hooks.push({ event, id: `${label}:${hooks.length}:${path}`, matcher, command, timeoutMs: toMs(timeout) });
+          hooks.push({
+            event,
+            id: `${label}:${hooks.length}:${path}`,
+            matcher,
+            command,
+            timeoutMs: toMs(timeout ?? DEFAULT_TIMEOUT_SEC),
+          });
         } else {
           warn(`${path}: a ${event} hook of the unknown type ${JSON.stringify(type)} is ignored`);
         }
