@@ -2,7 +2,7 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { appendFileSync, existsSync, mkdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
-import { join } from 'node:path';
+import { join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { Client, Connection } from '@temporalio/client';
 import { expect, onTestFinished, test, vi } from 'vitest';
@@ -138,6 +138,13 @@ test.runIf(process.platform === 'linux')('the key reaches the worker alone, also
   for (const file of [...files, join(home, 'stack', 'stack.json')]) {
     expect(readFileSync(file, 'utf8')).not.toContain('planted-key');
   }
+});
+
+test("a store's relative path means to the worker what it meant to the caller", async () => {
+  const { ensure, workerListens, log } = newStack();
+  await ensure({ LONGHAUL_STORE_URL: 'sqlite:log.db' });
+  await workerListens();
+  expect(log('worker')).toContain(`and the store sqlite:${resolve('log.db')}`);
 });
 
 test('a caller hears of a worker that keeps crashing, or that serves another store or queue', async () => {

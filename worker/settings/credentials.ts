@@ -79,7 +79,7 @@ function storeFiles(env: Env): (string | undefined)[] {
     const sslKey = URL.parse(url)?.searchParams.get('sslkey') ?? env.PGSSLKEY;
     return [env.PGPASSFILE || join(env.HOME || homedir(), '.pgpass'), sslKey];
   }
-  const file = url.replace(/^(sqlite|file):(\/\/)?/, '');
+  const file = url.replace(/^sqlite:(\/\/)?/, '');
   return [file, `${file}-wal`, `${file}-shm`];
 }
 

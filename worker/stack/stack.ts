@@ -4,6 +4,7 @@ import { createHash } from 'node:crypto';
 import { once } from 'node:events';
 import { mkdirSync, rmSync } from 'node:fs';
 import { createRequire } from 'node:module';
+import { resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isAlive } from '../../activities/commands/processes.ts';
 import { messageOf, UsageError } from '../../protocol/errors.ts';
@@ -75,7 +76,7 @@ async function start(home: string, env: Env, { onProgress, workerProgram }: Star
   const launch: Launch = {
     temporal: await findProgram('temporal', env, onProgress),
     workerProgram: workerProgram ?? built('#dist/worker/stack/worker-main.js'),
-    workerEnv: { ...env, LONGHAUL_HOME: home },
+    workerEnv: { ...env, LONGHAUL_HOME: home, LONGHAUL_STORE_URL: storeUrl(env) },
     serves: servedBy(env),
   };
   onProgress?.('Starting the embedded stack');
@@ -114,8 +115,13 @@ async function spawnKeeper(home: string, launch: Launch): Promise<ChildProcess> 
   return keeper;
 }
 
+/** The worker runs in another folder, where a relative path would name another file. */
+function storeUrl(env: Env): string | undefined {
+  return env.LONGHAUL_STORE_URL?.replace(/^sqlite:(?:\/\/)?(.+)/, (_, path: string) => `sqlite:${resolve(path)}`);
+}
+
 function servedBy(env: Env): StackRecord['serves'] {
-  const store = createHash('sha256').update(env.LONGHAUL_STORE_URL ?? '');
+  const store = createHash('sha256').update(storeUrl(env) ?? '');
   return { taskQueue: taskQueue(env), store: store.digest('hex') };
 }
 
