@@ -1,0 +1,173 @@
+/** The entries of the thread log. They are stored and printed as they stand, so fields and types may only be added. */
+import type { HookEvent, HookResult } from './hooks.ts';
+import type { Accepted, Delivery, QueuedInput, Refusal, Task, TurnOptions } from './input.ts';
+import type { ImageRef, ModelItem, PromptItem } from './items.ts';
+import type { Review } from './review.ts';
+import type { ThreadSettings } from './thread-settings.ts';
+import type { ToolDetail, ToolStatus } from './tool-detail.ts';
+import type { Usage } from './usage.ts';
+
+export type TurnStatus = 'completed' | 'interrupted' | 'failed' | 'stopped' | 'limit_reached';
+
+export interface Ending {
+  status: TurnStatus;
+  reason?: string;
+}
+
+/** Why a step ran. */
+export type StepReason =
+  | 'first_input'
+  | 'tool_results'
+  | 'steer'
+  | 'mail'
+  | 'end_turn_false'
+  | 'stop_hook'
+  | 'compaction'
+  | 'output_limit'
+  | 'yield';
+
+/** How a stream ended: whole, at the output limit, closed by us for new input, or broken after a finished call. */
+export type SampleOutcome = 'completed' | 'output_limit' | 'preempted' | 'broken';
+
+export interface Parking {
+  cause: 'quota' | 'credentials' | 'outage' | 'settings' | 'approval';
+  reason: string;
+  /** When the job tries again by itself. */
+  retry_at?: string;
+}
+
+export interface Approval {
+  approval_id: string;
+  kind: 'approval' | 'question';
+  step: number;
+  index: number;
+  tool: string;
+  /** The command or the files to approve, or the question. */
+  action: string;
+  justification?: string;
+  /** With no answer by then, it is denied. */
+  deadline?: string;
+}
+
+export interface Parent {
+  thread_id: string;
+  /** 1 for a subagent of a person's thread. */
+  depth: number;
+}
+
+type ThreadEvents =
+  | { type: 'thread.created'; cwd: string; host: string; settings: ThreadSettings; parent?: Parent }
+  | { type: 'thread.configured'; settings: ThreadSettings }
+  /** The events before this one are copies. */
+  | { type: 'thread.forked'; from_thread_id: string; from_turn_id: string }
+  /** The events after `to_seq` and before this one leave the transcript. */
+  | { type: 'thread.rolled_back'; to_turn_id: string; to_seq: number }
+  | { type: 'thread.closed' }
+  | { type: 'warning'; message: string };
+
+type InputEvents =
+  | { type: 'input.admitted'; input: QueuedInput; answer: Accepted }
+  | { type: 'input.refused'; input_id: string; reason: Refusal; message: string }
+  | { type: 'input.withdrawn'; input_id: string }
+  | { type: 'input.blocked'; input_id: string; reason: string }
+  /** The input is in the transcript from here on. */
+  | {
+      type: 'input.delivered';
+      input_id: string;
+      delivery: Delivery;
+      step: number;
+      opening: boolean;
+      text: string;
+      images?: ImageRef[];
+      from?: string;
+    };
+
+type TurnEvents =
+  /** `inputs` open the turn. `shell` is the first run of the workflow that owns it. */
+  | { type: 'turn.started'; task: Task; inputs: string[]; options: TurnOptions; shell: string }
+  /** The turn is told to end. Activities that read this stop their work. */
+  | ({ type: 'turn.halting' } & Ending)
+  | ({ type: 'turn.parked' } & Parking)
+  | { type: 'turn.resumed' }
+  | {
+      type: 'turn.completed';
+      status: TurnStatus;
+      reason: string | null;
+      last_agent_message: string | null;
+      /** Of this turn, its compactions and its subagents. */
+      usage: Usage;
+      steps: number;
+      /** How often an answer reached the output limit. */
+      output_limit_hits: number;
+    }
+  | ({ type: 'review.completed' } & Review);
+
+type StepEvents =
+  | { type: 'step.started'; step: number; reasons: StepReason[] }
+  /** One attempt at the step's request. Its `seq` is the attempt's epoch. Earlier deltas of the step are void. */
+  | { type: 'sample.started'; step: number; model: string; provider: string }
+  | { type: 'sample.retrying'; attempt: number; delay_ms: number; message: string; without_reasoning?: boolean }
+  | { type: 'delta'; step: number; index: number; channel: 'message' | 'reasoning'; text: string }
+  /** `summary` is a call's one-line form. */
+  | { type: 'item.completed'; step: number; index: number; item: ModelItem; summary?: string }
+  | { type: 'sample.completed'; step: number; outcome: SampleOutcome; end_turn?: boolean; usage?: Usage }
+  /** The claim: from here on the call may have had effects. */
+  | { type: 'tool.started'; step: number; index: number; name: string; summary: string }
+  | {
+      type: 'tool.completed';
+      step: number;
+      index: number;
+      name: string;
+      summary: string;
+      status: ToolStatus;
+      output: string;
+      images?: ImageRef[];
+      detail?: ToolDetail;
+      concludes_turn?: boolean;
+      /** Equal for the same call with the same result. Absent for a poll of something that is still running. */
+      fingerprint?: string;
+    }
+  /** The stream has ended and every call has its output. */
+  | { type: 'step.completed'; step: number; usage?: Usage };
+
+type ContextEvents =
+  /** The environment, the permissions and the project's instructions. The latest survives compaction. */
+  | { type: 'context.updated'; items: PromptItem[] }
+  /** Something that the loop itself tells the model. */
+  | {
+      type: 'message.added';
+      source: 'stop_hook' | 'output_schema' | 'hook_context' | 'nudge' | 'output_limit' | 'workspace';
+      role: PromptItem['role'];
+      text: string;
+    }
+  | { type: 'compaction.started'; trigger: 'auto' | 'manual'; tokens: number }
+  /** `items` replace the conversation so far. */
+  | { type: 'compaction.completed'; items: PromptItem[]; tokens: number; headroom: boolean; usage?: Usage };
+
+type SideEvents =
+  | ({ type: 'approval.requested' } & Approval)
+  | { type: 'approval.answered'; approval_id: string; approved: boolean; by: 'person' | 'deadline'; text?: string }
+  /** `--until` runs as a hook whose id is `until`. `run` pairs the two events. */
+  | { type: 'hook.started'; run: string; event: HookEvent; hook_id: string; command: string; host: string }
+  | ({ type: 'hook.completed'; run: string; event: HookEvent; hook_id: string; duration_ms: number } & HookResult)
+  | { type: 'agent.spawned'; agent_id: string; name: string }
+  /** All that the agent and its own subagents have used so far. */
+  | { type: 'agent.usage'; agent_id: string; usage: Usage }
+  | { type: 'agent.closed'; agent_id: string }
+  /** A command that a person ran on the thread. */
+  | { type: 'shell.started'; shell_id: string; command: string; host: string }
+  | { type: 'shell.completed'; shell_id: string; command: string; exit_code: number | null; output: string };
+
+export type EventBody = ThreadEvents | InputEvents | TurnEvents | StepEvents | ContextEvents | SideEvents;
+
+export type ThreadEvent = EventBody & {
+  /** From 1, with no gap. */
+  seq: number;
+  ts: string;
+  thread_id: string;
+  /** The turn that was open, if any. */
+  turn_id: string | null;
+};
+
+export type EventOf<Type extends EventBody['type']> = Extract<ThreadEvent, { type: Type }>;
+export type BodyOf<Type extends EventBody['type']> = Extract<EventBody, { type: Type }>;

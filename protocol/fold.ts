@@ -1,0 +1,205 @@
+/** How each event changes a thread's state. */
+import type { EventOf, ThreadEvent } from './events.ts';
+import { nextTurnId, type OpenTurn, type Step, type ThreadState } from './thread-state.ts';
+import { addUsage, NO_USAGE, type Usage } from './usage.ts';
+
+/** The state before `thread.created`. */
+export function blankState(id: string): ThreadState {
+  const blank = { created_at: '', updated_at: '', title: '', cwd: '', host: '', settings: {} };
+  return { id, seq: 0, ...blank, turns: 0, queue: [], usage: NO_USAGE, agents: {}, rollbacks: [] };
+}
+
+export function fold(state: ThreadState, event: ThreadEvent): void {
+  state.seq = event.seq;
+  state.updated_at = event.ts;
+  if (state.turn) foldTurn(state.turn, event);
+  if (state.turn?.step) foldStep(state.turn.step, event);
+  foldThread(state, event);
+}
+
+function foldThread(state: ThreadState, event: ThreadEvent): void {
+  switch (event.type) {
+    case 'thread.created': {
+      const { ts, cwd, host, settings, parent } = event;
+      Object.assign(state, { created_at: ts, cwd, host, settings, parent });
+      break;
+    }
+    case 'thread.configured':
+      state.settings = { ...state.settings, ...event.settings };
+      break;
+    case 'thread.forked':
+      Object.assign(state, { created_at: event.ts, forked_from: event.from_thread_id, parent: undefined });
+      Object.assign(state, { queue: [], agents: {}, usage: NO_USAGE, closed: undefined });
+      break;
+    case 'thread.rolled_back':
+      state.rollbacks.push([event.to_seq, event.seq]);
+      state.last_turn = undefined;
+      break;
+    case 'thread.closed':
+      state.closed = true;
+      break;
+    case 'input.admitted':
+      state.queue.push({ ...event.input });
+      state.title ||= event.input.preview;
+      break;
+    case 'input.delivered':
+    case 'input.blocked':
+    case 'input.withdrawn':
+      state.queue = state.queue.filter(({ id }) => id !== event.input_id);
+      break;
+    case 'turn.started':
+      startTurn(state, event);
+      break;
+    case 'turn.completed':
+      endTurn(state, event);
+      break;
+    case 'sample.started':
+      state.model = event.model;
+      break;
+    case 'sample.completed':
+      state.answered ||= event.outcome !== 'preempted';
+      break;
+    case 'step.completed':
+    case 'compaction.completed':
+      if (event.usage) spend(state, event.usage);
+      break;
+    case 'agent.spawned':
+      state.agents[event.agent_id] = { name: event.name, closed: false, usage: NO_USAGE };
+      break;
+    case 'agent.usage':
+    case 'agent.closed':
+      updateAgent(state, event);
+      break;
+    default:
+  }
+}
+
+function startTurn(state: ThreadState, { ts, task, options, shell, inputs }: EventOf<'turn.started'>): void {
+  const counts = {
+    ...{ samples: 0, stop_blocks: 0, schema_mismatches: 0, output_limit_hits: 0, output_limits_in_a_row: 0 },
+    ...{ retries: 0, parks: 0, compactions_without_headroom: 0, repeats: 0 },
+  };
+  const blank = { approvals: [], epoch: 0, usage: NO_USAGE, answer: [], counts };
+  state.turn = { id: nextTurnId(state), started_at: ts, task, options, shell, inputs, ...blank };
+  state.turns++;
+  // An input opens one turn. If that turn ends before reading it, it is kept like any other, and wakes nothing.
+  for (const input of state.queue.filter(({ id }) => inputs.includes(id))) {
+    if (input.delivery === 'followup') input.delivery = 'steer';
+    input.triggering = undefined;
+  }
+}
+
+function endTurn(state: ThreadState, { status, reason }: EventOf<'turn.completed'>): void {
+  const { turn } = state;
+  if (!turn) return;
+  // The request for a review or a compaction means nothing to a later turn.
+  if (turn.task.kind !== 'regular') state.queue = state.queue.filter(({ id }) => !turn.inputs.includes(id));
+  state.last_turn = { id: turn.id, status, reason: reason ?? undefined };
+  state.turn = undefined;
+}
+
+function updateAgent(state: ThreadState, event: EventOf<'agent.usage' | 'agent.closed'>): void {
+  const agent = state.agents[event.agent_id];
+  if (!agent) return;
+  if (event.type === 'agent.closed') {
+    agent.closed = true;
+  } else {
+    spend(state, addUsage(event.usage, agent.usage, -1));
+    agent.usage = event.usage;
+  }
+}
+
+function spend(state: ThreadState, usage: Usage): void {
+  state.usage = addUsage(state.usage, usage);
+  if (state.turn) state.turn.usage = addUsage(state.turn.usage, usage);
+}
+
+function foldTurn(turn: OpenTurn, event: ThreadEvent): void {
+  const { counts } = turn;
+  switch (event.type) {
+    case 'turn.halting':
+      turn.halting = { status: event.status, reason: event.reason };
+      break;
+    case 'turn.parked':
+      turn.parked = { cause: event.cause, reason: event.reason, retry_at: event.retry_at };
+      Object.assign(counts, { parks: counts.parks + 1, retries: 0 });
+      break;
+    case 'turn.resumed':
+      turn.parked = undefined;
+      break;
+    case 'input.delivered':
+      counts.repeats = 0;
+      break;
+    case 'step.started':
+      turn.step = { number: event.step, reasons: event.reasons, calls: [] };
+      break;
+    case 'sample.started':
+    case 'compaction.started':
+      turn.epoch = event.seq;
+      break;
+    case 'sample.retrying':
+      counts.retries++;
+      break;
+    case 'item.completed':
+      if (event.item.type !== 'message') break;
+      turn.answer = counts.output_limits_in_a_row > 0 ? [...turn.answer, event.seq] : [event.seq];
+      break;
+    case 'sample.completed': {
+      const cut = event.outcome === 'output_limit';
+      Object.assign(counts, { samples: counts.samples + 1, retries: 0, parks: 0 });
+      counts.output_limit_hits += Number(cut);
+      counts.output_limits_in_a_row = cut ? counts.output_limits_in_a_row + 1 : 0;
+      break;
+    }
+    case 'step.completed': {
+      const prints = turn.step?.calls.map(({ result }) => result?.fingerprint) ?? [];
+      const fingerprint = prints.length > 0 && prints.every(Boolean) ? prints.join() : undefined;
+      counts.repeats = fingerprint && fingerprint === counts.fingerprint ? counts.repeats + 1 : 1;
+      counts.fingerprint = fingerprint;
+      break;
+    }
+    case 'compaction.completed':
+      Object.assign(counts, { retries: 0, parks: 0 });
+      counts.compactions_without_headroom = event.headroom ? 0 : counts.compactions_without_headroom + 1;
+      break;
+    case 'message.added':
+      if (event.source === 'stop_hook') counts.stop_blocks++;
+      if (event.source === 'output_schema') counts.schema_mismatches++;
+      break;
+    case 'approval.requested': {
+      const { approval_id, kind, step, index, tool, action, justification, deadline } = event;
+      turn.approvals.push({ approval_id, kind, step, index, tool, action, justification, deadline });
+      break;
+    }
+    case 'approval.answered':
+      turn.approvals = turn.approvals.filter(({ approval_id }) => approval_id !== event.approval_id);
+      break;
+    case 'tool.completed':
+      turn.approvals = turn.approvals.filter(({ index }) => index !== event.index);
+      break;
+    default:
+  }
+}
+
+function foldStep(step: Step, event: ThreadEvent): void {
+  const call = 'index' in event ? step.calls.find(({ index }) => index === event.index) : undefined;
+  switch (event.type) {
+    case 'item.completed':
+      if (event.item.type !== 'call') break;
+      step.calls.push({ index: event.index, seq: event.seq, name: event.item.name, summary: event.summary ?? '' });
+      break;
+    case 'sample.completed':
+      step.sample = { outcome: event.outcome, end_turn: event.end_turn, usage: event.usage };
+      break;
+    case 'tool.started':
+      if (call) call.started_at = event.ts;
+      break;
+    case 'tool.completed':
+      if (call) call.result = { concludes_turn: event.concludes_turn, fingerprint: event.fingerprint };
+      break;
+    case 'step.completed':
+      step.completed = true;
+      break;
+    default:
+  }
+}

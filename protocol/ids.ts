@@ -1,0 +1,25 @@
+import { UsageError } from './errors.ts';
+import { preview } from './text.ts';
+
+export const INPUT_ID = /^[^\p{Cc}\p{Cs}]{1,200}$/u;
+
+export function checkThreadId(id: string): string {
+  // Ids name folders, so one made of dots alone would name the wrong one.
+  if (/^[\w.-]{1,200}$/.test(id) && !/^\.+$/.test(id)) return id;
+  throw new UsageError(`"${preview(id)}" is not a thread id: use up to 200 letters, digits, ".", "_" and "-".`);
+}
+
+/** Where the laps of a host's threads run. */
+export function hostQueue(taskQueue: string, host: string): string {
+  return `${taskQueue}@${host}`;
+}
+
+/** Our own name for a call. A provider's ids may be missing or reused. */
+export function callKey(turnId: string, step: number, index: number): string {
+  return `${turnId}/step-${step}/call-${index}`;
+}
+
+/** The key of the event that admitted an input. There is at most one, which is what deduplicates inputs. */
+export function admissionKey(inputId: string): string {
+  return `admitted/${inputId}`;
+}

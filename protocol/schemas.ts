@@ -1,0 +1,95 @@
+/** Checks what arrives from outside. Workflows import none of this: they pass payloads on unread. */
+import { z } from 'zod';
+import { UsageError } from './errors.ts';
+import { INPUT_ID } from './ids.ts';
+import type { Submission } from './input.ts';
+import type { Decision } from './signals.ts';
+import { preview } from './text.ts';
+import { APPROVAL_POLICIES, SANDBOX_MODES, type ThreadSettings } from './thread-settings.ts';
+
+const name = z.string().min(1).max(200);
+const blob = z.string().regex(/^[0-9a-f]{64}$/);
+const count = z.number().int().positive();
+
+export const threadSettingsSchema: z.ZodType<ThreadSettings> = z
+  .strictObject({
+    model: name,
+    effort: name,
+    provider: name,
+    profile: z.string().min(1).max(255),
+    sandbox: z.enum(SANDBOX_MODES),
+    approval_policy: z.enum(APPROVAL_POLICIES),
+    network_access: z.boolean(),
+    writable_roots: z.array(z.string().startsWith('/').max(4096)).max(64),
+  })
+  .partial();
+
+const reviewTarget = z.discriminatedUnion('type', [
+  z.strictObject({ type: z.enum(['uncommitted', 'custom']) }),
+  z.strictObject({ type: z.literal('base'), branch: name }),
+  z.strictObject({ type: z.literal('commit'), sha: name }),
+]);
+
+const turnOptions = z
+  .strictObject({
+    max_steps: count,
+    max_tokens: count,
+    max_time_ms: count.max(10 * 365 * 24 * 3600_000),
+    max_cost: z.number().positive(),
+    until: z.string().regex(/\S/, 'expected a command').max(8192),
+    output_schema: blob,
+    never_park: z.boolean(),
+  })
+  .partial();
+
+const submission = z
+  .strictObject({
+    id: z.string().regex(INPUT_ID, 'expected 1 to 200 printable characters'),
+    delivery: z.enum(['steer', 'inject', 'followup', 'mail']),
+    mode: z.enum(['start_or_steer', 'start_if_idle', 'steer']),
+    turn_id: name,
+    text: z.string(),
+    blob,
+    preview: z.string(),
+    images: z.array(z.strictObject({ blob, media_type: name })).max(20),
+    now: z.boolean(),
+    from: z.string().max(1000),
+    triggering: z.boolean(),
+    task: z.discriminatedUnion('kind', [
+      z.strictObject({ kind: z.enum(['regular', 'compact']) }),
+      z.strictObject({ kind: z.literal('review'), target: reviewTarget }),
+    ]),
+    settings: threadSettingsSchema,
+    options: turnOptions,
+  })
+  .partial()
+  .refine(({ mode, turn_id }) => mode !== 'steer' || turn_id, 'the mode "steer" needs a turn_id')
+  .refine(({ task, delivery = 'steer' }) => !task || delivery === 'steer', 'a task takes no other delivery')
+  .refine(({ triggering, delivery }) => !triggering || delivery === 'mail', 'only mail is triggering')
+  // Naming a turn is what makes a steer strict.
+  .transform((given) => (given.turn_id ? { ...given, mode: 'steer' as const } : given));
+
+/** A bare string is the text. */
+export const submissionSchema: z.ZodType<Submission> = z.preprocess(
+  (payload) => (typeof payload === 'string' ? { text: payload } : payload),
+  submission,
+);
+
+/** A bare string is the text, and no payload at all answers the only request. */
+export const decisionSchema: z.ZodType<Decision> = z.preprocess(
+  (payload) => (typeof payload === 'string' ? { text: payload } : (payload ?? {})),
+  z.strictObject({ approval_id: name.optional(), text: z.string().max(100_000).optional() }),
+);
+
+export const interruptSchema: z.ZodType<{ turn_id?: string }> = z.preprocess(
+  (payload) => (typeof payload === 'object' && payload !== null ? payload : {}),
+  z.strictObject({ turn_id: name.optional() }),
+);
+
+/** Throws a `UsageError` whose one line names the field at fault. */
+export function parse<T>(schema: z.ZodType<T>, value: unknown): T {
+  const result = schema.safeParse(value);
+  if (result.success) return result.data;
+  const causes = result.error.issues.map(({ path, message }) => [path.join('.'), message].filter(Boolean).join(': '));
+  throw new UsageError(preview(causes.join('; '), 300));
+}

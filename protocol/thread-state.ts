@@ -1,0 +1,107 @@
+/** What the log says of a thread now. It is a fold of the events, stored beside them so that nobody has to refold. */
+import type { Approval, Ending, EventOf, Parent, Parking, SampleOutcome, StepReason } from './events.ts';
+import type { QueuedInput, Task, TurnOptions } from './input.ts';
+import type { ThreadSettings } from './thread-settings.ts';
+import type { Usage } from './usage.ts';
+
+export interface ThreadState {
+  id: string;
+  /** Of the last event. */
+  seq: number;
+  created_at: string;
+  updated_at: string;
+  /** A preview of the first input. */
+  title: string;
+  cwd: string;
+  host: string;
+  settings: ThreadSettings;
+  parent?: Parent;
+  forked_from?: string;
+  closed?: boolean;
+  /** The model of the last request. */
+  model?: string;
+  /** A request of this thread has succeeded. */
+  answered?: boolean;
+  turns: number;
+  turn?: OpenTurn;
+  last_turn?: Ending & { id: string };
+  queue: QueuedInput[];
+  usage: Usage;
+  agents: Record<string, { name: string; closed: boolean; usage: Usage }>;
+  /** The ranges of `seq`, both ends excluded, that rollbacks took out of the transcript. */
+  rollbacks: [number, number][];
+}
+
+export interface OpenTurn {
+  id: string;
+  started_at: string;
+  task: Task;
+  options: TurnOptions;
+  shell: string;
+  /** The ids of the inputs that opened it. */
+  inputs: string[];
+  halting?: Ending;
+  parked?: Parking;
+  approvals: Approval[];
+  /** The latest step, open or not. */
+  step?: Step;
+  /** Only the attempt at a sample or a compaction that holds this epoch may write. */
+  epoch: number;
+  usage: Usage;
+  /** The `seq` of each message that makes up the latest answer: several where the output limit cut it. */
+  answer: number[];
+  counts: TurnCounts;
+}
+
+export interface TurnCounts {
+  samples: number;
+  stop_blocks: number;
+  schema_mismatches: number;
+  output_limit_hits: number;
+  output_limits_in_a_row: number;
+  /** Failed attempts since a request last succeeded or the turn last parked. */
+  retries: number;
+  /** Since a request last succeeded. */
+  parks: number;
+  compactions_without_headroom: number;
+  /** Steps in a row whose calls and results had `fingerprint`. */
+  repeats: number;
+  fingerprint?: string;
+}
+
+export interface Step {
+  number: number;
+  reasons: StepReason[];
+  /** The journal of its calls, in the order in which they were committed. */
+  calls: Call[];
+  sample?: { outcome: SampleOutcome; end_turn?: boolean; usage?: Usage };
+  completed?: boolean;
+}
+
+export interface Call {
+  index: number;
+  /** Of the event that holds the call's item. */
+  seq: number;
+  name: string;
+  summary: string;
+  started_at?: string;
+  result?: Pick<EventOf<'tool.completed'>, 'concludes_turn' | 'fingerprint'>;
+}
+
+export type Phase = 'idle' | 'running' | 'parked' | 'closed';
+
+export function phaseOf(state: ThreadState): Phase {
+  if (state.turn) return parkingOf(state) ? 'parked' : 'running';
+  return state.closed ? 'closed' : 'idle';
+}
+
+export function parkingOf({ turn }: ThreadState): Parking | undefined {
+  const approval = turn?.approvals[0];
+  if (!approval) return turn?.parked;
+  const wanted = approval.kind === 'question' ? 'an answer' : 'approval';
+  return { cause: 'approval', reason: `waiting for ${wanted}: ${approval.action}` };
+}
+
+export function nextTurnId(state: ThreadState): string {
+  return `turn-${state.turns + 1}`;
+}

@@ -1,0 +1,64 @@
+/** Forks and rollbacks. Both cut at the end of a finished turn, and neither changes what the log holds. */
+import { UsageError } from '../protocol/errors.ts';
+import type { EventOf } from '../protocol/events.ts';
+import { fold } from '../protocol/fold.ts';
+import { preview } from '../protocol/text.ts';
+import type { ThreadState } from '../protocol/thread-state.ts';
+import type { LogReader } from './log.ts';
+import type { Store } from './store.ts';
+
+/** With no `turnId`, the fork is of the last finished turn. */
+export async function forkThread(store: Store, threadId: string, forkId: string, turnId?: string): Promise<void> {
+  const log = store.log(threadId);
+  const state = await store.state(threadId);
+  const end = turnId ? await endOf(log, state, turnId) : (await finishedTurns(log, state)).at(-1);
+  if (!end?.turn_id) throw new UsageError(`Thread ${threadId} has no finished turn to fork at.`);
+  const from_turn_id = end.turn_id;
+  const created = await store.create(forkId, async (tx) => {
+    await tx.query(
+      `INSERT INTO events (thread_id, seq, key, type, data)
+       SELECT ?, seq, key, type, data FROM events WHERE thread_id = ? AND seq <= ?`,
+      [forkId, threadId, end.seq],
+    );
+    await tx.query('INSERT INTO blob_refs (thread_id, blob_id) SELECT ?, blob_id FROM blob_refs WHERE thread_id = ?', [
+      forkId,
+      threadId,
+    ]);
+    for await (const event of tx.events()) fold(tx.state, event);
+    tx.append(`forked/${end.seq}`, { type: 'thread.forked', from_thread_id: threadId, from_turn_id });
+  });
+  if (!created) throw new UsageError(`Thread ${forkId} already exists. Choose another id for the fork.`);
+}
+
+/** Takes the turns after `turnId` out of the transcript; with none, the last turn. Returns the turn that is now last. */
+export function rollBack(store: Store, threadId: string, turnId?: string): Promise<string> {
+  return store.transact(threadId, async (tx) => {
+    const { state } = tx;
+    if (state.turn) throw new UsageError(`Thread ${threadId} is running ${state.turn.id}. Interrupt it, then roll back.`);
+    const end = turnId ? await endOf(tx, state, turnId) : (await finishedTurns(tx, state)).at(-2);
+    if (!end?.turn_id) throw new UsageError(`Thread ${threadId} has no earlier turn to roll back to.`);
+    tx.append(`rollback/${state.seq}`, { type: 'thread.rolled_back', to_turn_id: end.turn_id, to_seq: end.seq });
+    return end.turn_id;
+  });
+}
+
+export function isRolledBack({ rollbacks }: ThreadState, seq: number): boolean {
+  return rollbacks.some(([after, before]) => after < seq && seq < before);
+}
+
+async function endOf(log: LogReader, state: ThreadState, turnId: string): Promise<EventOf<'turn.completed'>> {
+  const name = `${preview(turnId)} of thread ${state.id}`;
+  if (state.turn?.id === turnId) throw new UsageError(`${name} has not finished. Wait for it, or interrupt it.`);
+  const end = await log.find('turn.completed', `${turnId}/end`);
+  if (!end) throw new UsageError(`There is no ${name}. Its turns are named turn-1, turn-2 and so on, and it has had ${state.turns}.`);
+  if (isRolledBack(state, end.seq)) throw new UsageError(`${name} was rolled back.`);
+  return end;
+}
+
+async function finishedTurns(log: LogReader, state: ThreadState): Promise<EventOf<'turn.completed'>[]> {
+  const ends: EventOf<'turn.completed'>[] = [];
+  for await (const event of log.events({ types: ['turn.completed'], through: state.seq })) {
+    if (event.type === 'turn.completed' && !isRolledBack(state, event.seq)) ends.push(event);
+  }
+  return ends;
+}

@@ -1,0 +1,44 @@
+/** The format of a store is the number of migrations that it has had. A released migration never changes. */
+import { UsageError } from '../protocol/errors.ts';
+import type { Database, Dialect, Query } from './database.ts';
+
+const MIGRATIONS: ((dialect: Dialect) => string[])[] = [
+  ({ bytes }) => [
+    `CREATE TABLE threads (
+       id TEXT PRIMARY KEY, seq INTEGER NOT NULL, updated_at TEXT NOT NULL, phase TEXT NOT NULL, state TEXT NOT NULL)`,
+    `CREATE TABLE events (
+       thread_id TEXT NOT NULL, seq INTEGER NOT NULL, key TEXT NOT NULL, type TEXT NOT NULL, data TEXT NOT NULL,
+       PRIMARY KEY (thread_id, seq), UNIQUE (thread_id, key))`,
+    `CREATE TABLE blobs (id TEXT PRIMARY KEY, bytes ${bytes} NOT NULL)`,
+    `CREATE TABLE blob_refs (thread_id TEXT NOT NULL, blob_id TEXT NOT NULL, PRIMARY KEY (thread_id, blob_id))`,
+    `CREATE INDEX blob_refs_by_blob ON blob_refs (blob_id)`,
+    `CREATE TABLE workers (
+       id TEXT PRIMARY KEY, host TEXT NOT NULL, task_queue TEXT NOT NULL, seen_at DOUBLE PRECISION NOT NULL)`,
+  ],
+];
+
+export async function migrate(db: Database): Promise<void> {
+  // The usual case takes no lock. A new store has no table to read yet, and a real fault shows again below.
+  const found = await formatOf(db.read).catch(() => 0);
+  if (found === MIGRATIONS.length) return;
+  await db.write(async (query) => {
+    if (db.dialect.lockSchema) await query(db.dialect.lockSchema);
+    await query('CREATE TABLE IF NOT EXISTS migrations (version INTEGER PRIMARY KEY)');
+    const format = await formatOf(query);
+    if (format > MIGRATIONS.length) {
+      throw new UsageError(
+        `The store ${db.name} has format ${format}, from a newer release; this one reads up to format ${MIGRATIONS.length}. Upgrade Longhaul.`,
+      );
+    }
+    for (const [index, migration] of MIGRATIONS.entries()) {
+      if (index < format) continue;
+      for (const statement of migration(db.dialect)) await query(statement);
+      await query('INSERT INTO migrations (version) VALUES (?)', [index + 1]);
+    }
+  });
+}
+
+async function formatOf(query: Query): Promise<number> {
+  const [row] = await query<{ version: number | null }>('SELECT max(version) AS version FROM migrations');
+  return row?.version ?? 0;
+}

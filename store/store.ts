@@ -1,0 +1,102 @@
+/** The thread logs and their blobs, on SQLite or PostgreSQL. */
+import { createHash } from 'node:crypto';
+import { UsageError } from '../protocol/errors.ts';
+import { blankState } from '../protocol/fold.ts';
+import type { Phase, ThreadState } from '../protocol/thread-state.ts';
+import type { Database, Query } from './database.ts';
+import { LogReader, Transaction } from './log.ts';
+import { Subscriptions } from './subscriptions.ts';
+
+export class Store {
+  private readonly subscriptions: Subscriptions;
+
+  constructor(readonly db: Database) {
+    this.subscriptions = new Subscriptions(db);
+  }
+
+  /** Returns false, and runs nothing, if the thread exists. `fill` appends its first events. */
+  create(threadId: string, fill: (tx: Transaction) => unknown): Promise<boolean> {
+    return this.db.write(async (query) => {
+      const inserted = await query(
+        `INSERT INTO threads (id, seq, updated_at, phase, state) VALUES (?, 0, '', '', '')
+         ON CONFLICT DO NOTHING RETURNING id`,
+        [threadId],
+      );
+      if (inserted.length === 0) return false;
+      const tx = new Transaction(blankState(threadId), query, this.db.dialect);
+      await fill(tx);
+      return tx.save();
+    });
+  }
+
+  /** Runs `work` alone on the thread. All that it appends is durable when this resolves, or none of it is. */
+  async transact<T>(threadId: string, work: (tx: Transaction) => T | Promise<T>): Promise<T> {
+    const { result, changed } = await this.db.write(async (query) => {
+      const state = existing(threadId, await readState(query, threadId, this.db.dialect.forUpdate));
+      const tx = new Transaction(state, query, this.db.dialect);
+      return { result: await work(tx), changed: (await tx.save()) ? state : undefined };
+    });
+    if (changed) this.subscriptions.publish(changed);
+    return result;
+  }
+
+  log(threadId: string): LogReader {
+    return new LogReader(threadId, this.db.read, this.db.dialect);
+  }
+
+  findState(threadId: string): Promise<ThreadState | undefined> {
+    return readState(this.db.read, threadId);
+  }
+
+  async state(threadId: string): Promise<ThreadState> {
+    return existing(threadId, await this.findState(threadId));
+  }
+
+  /** The most recently changed first. */
+  async list({ phase, limit = 2 ** 31 - 1 }: { phase?: Phase; limit?: number } = {}): Promise<ThreadState[]> {
+    const rows = await this.db.read<{ state: string }>(
+      `SELECT state FROM threads ${phase ? 'WHERE phase = ?' : ''} ORDER BY updated_at DESC, id LIMIT ?`,
+      phase ? [phase, limit] : [limit],
+    );
+    return rows.map(({ state }) => JSON.parse(state) as ThreadState);
+  }
+
+  /** `listener` gets each state that is newer than `seq`. Returns the way to unsubscribe. */
+  subscribe(threadId: string, seq: number, listener: (state: ThreadState) => void): () => void {
+    return this.subscriptions.add(threadId, seq, listener);
+  }
+
+  /** Returns the blob's id, the hash of its bytes. It is kept for as long as a thread that stored it. */
+  async putBlob(threadId: string, content: Uint8Array | string): Promise<string> {
+    return this.db.write((query) => putBlob(query, threadId, content));
+  }
+
+  async getBlob(id: string): Promise<Buffer> {
+    const [row] = await this.db.read<{ bytes: Buffer }>('SELECT bytes FROM blobs WHERE id = ?', [id]);
+    if (!row) throw new UsageError(`the store ${this.db.name} has no blob ${id}; do client and worker share one store?`);
+    return row.bytes;
+  }
+
+  async close(): Promise<void> {
+    this.subscriptions.close();
+    await this.db.close();
+  }
+}
+
+export async function putBlob(query: Query, threadId: string, content: Uint8Array | string): Promise<string> {
+  const bytes = Buffer.from(content);
+  const id = createHash('sha256').update(bytes).digest('hex');
+  await query('INSERT INTO blob_refs (thread_id, blob_id) VALUES (?, ?) ON CONFLICT DO NOTHING', [threadId, id]);
+  await query('INSERT INTO blobs (id, bytes) VALUES (?, ?) ON CONFLICT DO NOTHING', [id, bytes]);
+  return id;
+}
+
+async function readState(query: Query, threadId: string, lock = ''): Promise<ThreadState | undefined> {
+  const [row] = await query<{ state: string }>(`SELECT state FROM threads WHERE id = ? ${lock}`, [threadId]);
+  return row && (JSON.parse(row.state) as ThreadState);
+}
+
+function existing(threadId: string, state: ThreadState | undefined): ThreadState {
+  if (!state) throw new UsageError(`There is no thread ${threadId}. \`longhaul list\` shows the threads.`);
+  return state;
+}

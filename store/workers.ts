@@ -1,0 +1,33 @@
+/** Which workers are alive. Temporal lists a poller for minutes after its death, which is too long to tell a person. */
+import type { Database } from './database.ts';
+
+export const BEAT_MS = 2000;
+const SILENCE_MS = 4 * BEAT_MS;
+const FORGET_MS = 24 * 3600_000;
+
+export interface WorkerRecord {
+  id: string;
+  host: string;
+  task_queue: string;
+}
+
+export async function recordBeat(db: Database, { id, host, task_queue }: WorkerRecord): Promise<void> {
+  await db.write((query) =>
+    query(
+      `INSERT INTO workers (id, host, task_queue, seen_at) VALUES (?, ?, ?, ${db.dialect.now})
+       ON CONFLICT (id) DO UPDATE SET seen_at = excluded.seen_at`,
+      [id, host, task_queue],
+    ),
+  );
+}
+
+export async function removeWorker(db: Database, id: string): Promise<void> {
+  await db.write((query) => query(`DELETE FROM workers WHERE id = ? OR seen_at < ${db.dialect.now} - ${FORGET_MS}`, [id]));
+}
+
+export function liveWorkers(db: Database, taskQueue: string): Promise<WorkerRecord[]> {
+  return db.read<WorkerRecord>(
+    `SELECT id, host, task_queue FROM workers WHERE task_queue = ? AND seen_at > ${db.dialect.now} - ${SILENCE_MS}`,
+    [taskQueue],
+  );
+}
