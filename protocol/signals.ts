@@ -1,9 +1,23 @@
 /** What a thread's workflow answers to. People send these from the Temporal UI and CLI, so the names are fixed. */
 import type { QueryDefinition, SignalDefinition, UpdateDefinition } from '@temporalio/common';
 import type { Answer, InputRef } from './input.ts';
-import type { Phase } from './thread-state.ts';
 
 export const SHELL_WORKFLOW = 'taskShell';
+
+/** How to reach a thread's shell, starting it if it is closed. It takes no arguments. */
+export function shellOptions(threadId: string, taskQueue: string): ShellOptions {
+  return { workflowId: threadId, taskQueue, workflowIdConflictPolicy: 'USE_EXISTING', workflowTaskTimeout: TASK_TIMEOUT_MS };
+}
+
+interface ShellOptions {
+  workflowId: string;
+  taskQueue: string;
+  workflowIdConflictPolicy: 'USE_EXISTING';
+  workflowTaskTimeout: number;
+}
+
+/** How long a workflow task that died with its worker holds the job up. Temporal's default is 10 s. */
+export const TASK_TIMEOUT_MS = 5000;
 
 /** The payload of `approve` and `deny`. */
 export interface Decision {
@@ -14,7 +28,7 @@ export interface Decision {
 }
 
 export interface ShellStatus {
-  phase: Phase;
+  phase: 'idle' | 'running' | 'parked';
   turn_id?: string;
   step?: number;
   /** Why the turn is parked. */

@@ -1,6 +1,8 @@
 /** What the log says of a thread now. It is a fold of the events, stored beside them so that nobody has to refold. */
+import { UsageError } from './errors.ts';
 import type { Approval, Ending, EventOf, Parent, Parking, SampleOutcome, StepReason } from './events.ts';
 import type { QueuedInput, Task, TurnOptions } from './input.ts';
+import type { Decision } from './signals.ts';
 import type { ThreadSettings } from './thread-settings.ts';
 import type { Usage } from './usage.ts';
 
@@ -104,4 +106,17 @@ export function parkingOf({ turn }: ThreadState): Parking | undefined {
 
 export function nextTurnId(state: ThreadState): string {
   return `turn-${state.turns + 1}`;
+}
+
+/** The request that a decision answers. Throws a `UsageError` if it answers none. */
+export function pickApproval({ id, turn }: ThreadState, approved: boolean, { approval_id, text }: Decision): Approval {
+  const waiting = turn?.approvals ?? [];
+  const [approval, ...others] = waiting.filter((open) => !approval_id || open.approval_id === approval_id);
+  const ids = waiting.map((open) => open.approval_id).join(', ');
+  if (waiting.length === 0) throw new UsageError(`Nothing on thread ${id} waits for an approval or an answer.`);
+  if (!approval || others.length > 0) throw new UsageError(`Name one of the requests that wait on thread ${id}: ${ids}.`);
+  if (approved && approval.kind === 'question' && !text?.trim()) {
+    throw new UsageError(`${approval.approval_id} is a question: give the answer as text, or deny it.`);
+  }
+  return approval;
 }

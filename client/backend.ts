@@ -1,0 +1,96 @@
+/** The store and the Temporal server, as the client reaches them. Reading needs only the store. */
+import { setMaxListeners } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Client as TemporalClient } from '@temporalio/client';
+import { messageOf, UsageError } from '../protocol/errors.ts';
+import { type Env, homePath, taskQueue } from '../store/home.ts';
+import type { Store } from '../store/store.ts';
+import { temporalTarget } from '../store/temporal-target.ts';
+import { closeIfAbandoned } from '../store/turns.ts';
+import { liveWorkers } from '../store/workers.ts';
+
+/** Long enough to ride out a restart of the server. */
+const PATIENCE_MS = 20_000;
+const CALL_TIMEOUT_MS = 5000;
+const CHECK_TIMEOUT_MS = 1000;
+
+const RESOURCE_EXHAUSTED = 8;
+/** gRPC's INVALID_ARGUMENT, PERMISSION_DENIED, UNIMPLEMENTED and UNAUTHENTICATED. */
+const HOPELESS = new Set([3, 7, 12, 16]);
+
+export class Backend {
+  readonly home: string;
+  readonly taskQueue: string;
+  /** Aborts when the client is closed. */
+  readonly closing = new AbortController();
+  private connected?: { address: string; client: Promise<TemporalClient> };
+
+  constructor(
+    readonly env: Env,
+    readonly store: Store,
+  ) {
+    setMaxListeners(0, this.closing.signal);
+    this.home = homePath(env);
+    this.taskQueue = taskQueue(env);
+  }
+
+  /** Makes a call to Temporal, again and again while the server is away or busy. So `call` must be idempotent. */
+  async persistently<T>(call: (temporal: TemporalClient) => Promise<T>): Promise<T> {
+    let deadline = Date.now() + PATIENCE_MS;
+    for (let delay = 20; ; delay = Math.min(delay * 2, 500)) {
+      const temporal = await this.temporal();
+      try {
+        return await temporal.withDeadline(Date.now() + CALL_TIMEOUT_MS, () => call(temporal));
+      } catch (error) {
+        const cause = rootCause(error);
+        const code = (cause as { code?: number }).code ?? 0;
+        if (error instanceof UsageError) throw error;
+        if (code === RESOURCE_EXHAUSTED) deadline = Date.now() + PATIENCE_MS;
+        if (HOPELESS.has(code) || (error as Error).name === 'NamespaceNotFoundError' || Date.now() > deadline) {
+          const advice = 'Check it with `longhaul doctor`.';
+          throw new Error(`Temporal at ${this.connected?.address} failed: ${messageOf(cause)}. ${advice}`, { cause });
+        }
+        await sleep(delay * (0.5 + Math.random()), undefined, { signal: this.closing.signal });
+      }
+    }
+  }
+
+  /** Never fails: with no server to ask, the turn stays open for whoever looks next. */
+  async closeIfAbandoned(threadId: string): Promise<void> {
+    try {
+      const temporal = await this.temporal();
+      await temporal.withDeadline(Date.now() + CHECK_TIMEOUT_MS, () => closeIfAbandoned(this.store, temporal, threadId));
+    } catch {}
+  }
+
+  /** The hosts that have a live worker on the task queue. */
+  async liveHosts(): Promise<Set<string>> {
+    return new Set((await liveWorkers(this.store.db, this.taskQueue)).map(({ host }) => host));
+  }
+
+  async close(): Promise<void> {
+    this.closing.abort(new Error('The client is closed.'));
+    await (await this.connected?.client)?.connection.close();
+    await this.store.close();
+  }
+
+  private async temporal(): Promise<TemporalClient> {
+    // Asked each time, since the embedded stack may come back on another port.
+    const { connection, namespace } = await temporalTarget(this.env);
+    this.closing.signal.throwIfAborted();
+    if (this.connected?.address !== connection.address) {
+      void this.connected?.client.then((stale) => stale.connection.close());
+      const client = import('@temporalio/client').then(({ Client, Connection }) => {
+        const channelArgs = { 'grpc.initial_reconnect_backoff_ms': 100, 'grpc.max_reconnect_backoff_ms': 1000 };
+        // No interceptors: the SDK's own retries would wait a second for a place among a thread's updates.
+        return new Client({ namespace, connection: Connection.lazy({ ...connection, channelArgs, interceptors: [] }) });
+      });
+      this.connected = { address: connection.address, client };
+    }
+    return this.connected.client;
+  }
+}
+
+function rootCause(error: unknown): unknown {
+  return error instanceof Error && error.cause ? rootCause(error.cause) : error;
+}

@@ -1,0 +1,61 @@
+/** What callers may ask of a thread and a turn, and its stored form. */
+import type { Delivery, Mode, TurnOptions } from '../protocol/input.ts';
+import type { ApprovalPolicy, SandboxMode, ThreadSettings } from '../protocol/thread-settings.ts';
+
+/** They stay with the thread until they are given again. What is left out comes from the worker's settings. */
+export interface SettingsOptions {
+  model?: string;
+  effort?: string;
+  /** A `[model_providers.NAME]` of the worker. */
+  provider?: string;
+  /** A provider profile in the home. Only the embedded stack has these. */
+  profile?: string;
+  sandbox?: SandboxMode;
+  approvalPolicy?: ApprovalPolicy;
+  networkAccess?: boolean;
+  /** Absolute paths. */
+  writableRoots?: string[];
+}
+
+/** They apply only if the input starts a turn. */
+export interface StartOptions {
+  maxSteps?: number;
+  maxTokens?: number;
+  maxTimeMs?: number;
+  maxCost?: number;
+  /** A command that must exit 0 before the turn is done. */
+  until?: string;
+  /** A JSON Schema for the final answer. */
+  outputSchema?: object;
+  /** Fail where the turn would park, and deny where it would ask. */
+  neverPark?: boolean;
+}
+
+export interface SendOptions extends SettingsOptions, StartOptions {
+  /** An input whose id the thread has seen is not taken again, and gets the first answer. */
+  id?: string;
+  delivery?: Exclude<Delivery, 'mail'>;
+  mode?: Mode;
+  /** Steer this turn, or nothing. */
+  turnId?: string;
+  /** Also close the open stream. */
+  now?: boolean;
+  /** The bytes of PNG, JPEG, GIF or WebP files. */
+  images?: Uint8Array[];
+}
+
+export function settingsOf(options: SettingsOptions): ThreadSettings {
+  const { model, effort, provider, profile, sandbox, approvalPolicy, networkAccess, writableRoots } = options;
+  const named = { approval_policy: approvalPolicy, network_access: networkAccess, writable_roots: writableRoots };
+  return given({ model, effort, provider, profile, sandbox, ...named });
+}
+
+export function turnOptionsOf(options: StartOptions, schemaBlob: string | undefined): TurnOptions {
+  const { maxSteps, maxTokens, maxTimeMs, maxCost, until, neverPark } = options;
+  const limits = { max_steps: maxSteps, max_tokens: maxTokens, max_time_ms: maxTimeMs, max_cost: maxCost };
+  return given({ ...limits, until, output_schema: schemaBlob, never_park: neverPark });
+}
+
+function given<T extends object>(fields: T): T {
+  return Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined)) as T;
+}

@@ -1,0 +1,67 @@
+import type { Approval, Ending, Parking } from '../protocol/events.ts';
+import type { InputRef, Task } from '../protocol/input.ts';
+import type { ThreadSettings } from '../protocol/thread-settings.ts';
+import { parkingOf, type Phase, phaseOf, type ThreadState } from '../protocol/thread-state.ts';
+import type { Usage } from '../protocol/usage.ts';
+
+export interface ThreadStatus {
+  thread_id: string;
+  status: Phase;
+  /** A preview of the first input. */
+  title: string;
+  cwd: string;
+  host: string;
+  /** Whether a worker of the thread's host is alive. Without one, an open turn waits. */
+  host_up: boolean;
+  created_at: string;
+  updated_at: string;
+  /** The `seq` of the last event. */
+  seq: number;
+  settings: ThreadSettings;
+  /** The model of the last request. */
+  model?: string;
+  turn?: {
+    id: string;
+    task: Task['kind'];
+    started_at: string;
+    step: number;
+    /** The summaries of the calls that have no output yet. */
+    running: string[];
+    usage: Usage;
+  };
+  last_turn?: Ending & { id: string };
+  parked?: Parking;
+  approvals: Approval[];
+  /** What was accepted and is not yet in the transcript, in order. */
+  queue: InputRef[];
+  /** Of the whole thread, with its subagents. */
+  usage: Usage;
+  parent?: string;
+  forked_from?: string;
+  agents: { thread_id: string; name: string; closed: boolean }[];
+}
+
+export function statusOf(state: ThreadState, liveHosts: ReadonlySet<string>): ThreadStatus {
+  const { id, title, cwd, host, created_at, updated_at, seq, settings, model, turn, last_turn, usage } = state;
+  return {
+    thread_id: id,
+    status: phaseOf(state),
+    ...{ title, cwd, host, host_up: liveHosts.has(host), created_at, updated_at, seq, settings, model },
+    turn: turn && {
+      id: turn.id,
+      task: turn.task.kind,
+      started_at: turn.started_at,
+      step: turn.step?.number ?? 0,
+      running: turn.step?.calls.filter(({ result }) => !result).map(({ summary }) => summary) ?? [],
+      usage: turn.usage,
+    },
+    last_turn,
+    parked: parkingOf(state),
+    approvals: turn?.approvals ?? [],
+    queue: state.queue.map(({ id, delivery, preview }) => ({ id, delivery, preview })),
+    usage,
+    parent: state.parent?.thread_id,
+    forked_from: state.forked_from,
+    agents: Object.entries(state.agents).map(([thread_id, { name, closed }]) => ({ thread_id, name, closed })),
+  };
+}

@@ -1,0 +1,101 @@
+/** Takes an input to the thread's shell. */
+import { randomUUID } from 'node:crypto';
+import type { SignalDefinition } from '@temporalio/common';
+import { UsageError } from '../protocol/errors.ts';
+import { imageType, MAX_IMAGE_BYTES } from '../protocol/image.ts';
+import { type Answer, MAX_INPUT_BYTES, type Submission } from '../protocol/input.ts';
+import { SHELL_WORKFLOW, shellOptions, steerSignal, submitUpdate } from '../protocol/signals.ts';
+import { preview } from '../protocol/text.ts';
+import type { Backend } from './backend.ts';
+import { type SendOptions, settingsOf, turnOptionsOf } from './options.ts';
+
+const MAX_SCHEMA_BYTES = 1024 * 1024;
+
+/** `deferred`: no worker is up. Temporal holds the input, and the shell decides on it when one is. */
+export type Receipt = (Answer | { status: 'deferred' }) & {
+  input_id: string;
+  /** The last event before the input was sent. */
+  after_seq: number;
+};
+
+/** `given` is what only the client itself may ask for. */
+export async function submit(
+  backend: Backend,
+  threadId: string,
+  text: string,
+  options: SendOptions,
+  given: Pick<Submission, 'task' | 'options'> = {},
+): Promise<Receipt> {
+  const input_id = options.id ?? randomUUID();
+  const { seq: after_seq } = await backend.store.state(threadId);
+  const submission = await storeInput(backend, threadId, text, { ...options, id: input_id }, given);
+  const { WithStartWorkflowOperation } = await import('@temporalio/client');
+  const start = shellOptions(threadId, backend.taskQueue);
+  // Not the input's id: a refused input may be sent again, and must then get a fresh answer.
+  const updateId = randomUUID();
+  const answer = await backend.persistently(async ({ workflow }) => {
+    if ((await backend.liveHosts()).size === 0) {
+      await workflow.signalWithStart(SHELL_WORKFLOW, { ...start, signal: steerSignal, signalArgs: [submission] });
+      return { status: 'deferred' } as const;
+    }
+    const startWorkflowOperation = new WithStartWorkflowOperation(SHELL_WORKFLOW, start);
+    return workflow.executeUpdateWithStart(submitUpdate, { args: [submission], updateId, startWorkflowOperation });
+  });
+  return { ...answer, input_id, after_seq };
+}
+
+/** Starts the shell if it is closed. Needs no worker. */
+export async function signalShell(
+  backend: Backend,
+  threadId: string,
+  signal: SignalDefinition<[unknown?]>,
+  payload?: object,
+): Promise<void> {
+  const options = { ...shellOptions(threadId, backend.taskQueue), signal, signalArgs: [payload] as [unknown] };
+  await backend.persistently(({ workflow }) => workflow.signalWithStart(SHELL_WORKFLOW, options));
+}
+
+/** Throws a `UsageError` for an input that no thread would take. It touches nothing. */
+export async function checkInput(text: string, options: SendOptions = {}): Promise<void> {
+  if (Buffer.byteLength(text) > MAX_INPUT_BYTES) {
+    throw new UsageError(`The input is larger than ${MAX_INPUT_BYTES / 2 ** 20} MiB. Put it in a file, and name the file.`);
+  }
+  for (const [index, bytes] of (options.images ?? []).entries()) {
+    const name = `Image ${index + 1}`;
+    if (bytes.length > MAX_IMAGE_BYTES) throw new UsageError(`${name} is larger than ${MAX_IMAGE_BYTES / 2 ** 20} MiB.`);
+    if (!imageType(bytes)) throw new UsageError(`${name} is not a PNG, JPEG, GIF or WebP image.`);
+  }
+  if (options.outputSchema !== undefined) {
+    if (JSON.stringify(options.outputSchema).length > MAX_SCHEMA_BYTES) {
+      throw new UsageError(`The output schema is larger than ${MAX_SCHEMA_BYTES / 2 ** 20} MiB.`);
+    }
+    (await import('../protocol/output-schema.ts')).compileOutputSchema(options.outputSchema);
+  }
+  const { parse, submissionSchema } = await import('../protocol/schemas.ts');
+  const images = options.images?.map(() => ({ blob: '0'.repeat(64), media_type: 'image' }));
+  parse(submissionSchema, { ...submissionOf(options), images });
+}
+
+async function storeInput(
+  { store }: Backend,
+  threadId: string,
+  text: string,
+  options: SendOptions,
+  given: Pick<Submission, 'task' | 'options'>,
+): Promise<Submission> {
+  await checkInput(text, options);
+  const put = (content: Uint8Array | string) => store.putBlob(threadId, content);
+  const putImage = async (bytes: Uint8Array) => ({ blob: await put(bytes), media_type: imageType(bytes) ?? '' });
+  const [blob, images, schema] = await Promise.all([
+    put(text),
+    options.images?.length ? Promise.all(options.images.map(putImage)) : undefined,
+    options.outputSchema && put(JSON.stringify(options.outputSchema)),
+  ]);
+  const submission = { ...submissionOf(options, schema), blob, images, preview: preview(text) };
+  return { ...submission, task: given.task, options: { ...given.options, ...submission.options } };
+}
+
+function submissionOf(options: SendOptions, schemaBlob?: string): Submission {
+  const { id, delivery, mode, turnId: turn_id, now } = options;
+  return { id, delivery, mode, turn_id, now, settings: settingsOf(options), options: turnOptionsOf(options, schemaBlob) };
+}

@@ -1,0 +1,189 @@
+import { randomBytes } from 'node:crypto';
+import type { Readable } from 'node:stream';
+import { UsageError } from '../protocol/errors.ts';
+import type { Approval, ThreadEvent } from '../protocol/events.ts';
+import { checkThreadId } from '../protocol/ids.ts';
+import type { ReviewTarget } from '../protocol/review.ts';
+import { approveSignal, denySignal, interruptSignal, resumeSignal } from '../protocol/signals.ts';
+import { preview } from '../protocol/text.ts';
+import { pickApproval } from '../protocol/thread-state.ts';
+import { readCommandOutput } from '../store/command-output.ts';
+import { forkThread, rollBack } from '../store/history.ts';
+import { temporalTarget } from '../store/temporal-target.ts';
+import type { Backend } from './backend.ts';
+import type { SendOptions, SettingsOptions, StartOptions } from './options.ts';
+import { reviewRequest } from './review-request.ts';
+import { statusOf, type ThreadStatus } from './status.ts';
+import { type Receipt, signalShell, submit } from './submit.ts';
+import { findTurn, type Turn, turnOf, type TurnResult } from './turn.ts';
+import { runUserShell, type ShellResult } from './user-shell.ts';
+import { watch, type WatchOptions } from './watch.ts';
+
+/** An open turn that has written nothing for this long may have lost its workflow. */
+const SILENCE_MS = 5000;
+const CONTINUE = 'Continue the work from where it stopped.';
+
+type TaskOptions = SettingsOptions & Omit<StartOptions, 'until' | 'outputSchema'> & { id?: string };
+type AnswerOptions = { approvalId?: string; text?: string };
+
+/** A handle on a thread. It holds no state: any number of them, in any process, may be used at once. */
+export class Thread {
+  readonly #backend: Backend;
+
+  /** @internal */
+  constructor(
+    readonly id: string,
+    backend: Backend,
+  ) {
+    this.#backend = backend;
+  }
+
+  /** Resolves once the input is durable, or refused. It waits for no hook and no model. */
+  send(text: string, options: SendOptions = {}): Promise<Receipt> {
+    return submit(this.#backend, this.id, text, options);
+  }
+
+  /** Goes to the next step, and wakes an idle thread. */
+  steer(text: string, options?: SendOptions): Promise<Receipt> {
+    return this.send(text, { ...options, delivery: 'steer' });
+  }
+
+  /** Goes to the next step, and wakes nothing. */
+  inject(text: string, options?: SendOptions): Promise<Receipt> {
+    return this.send(text, { ...options, delivery: 'inject' });
+  }
+
+  /** Waits for a turn of its own. */
+  followup(text: string, options?: SendOptions): Promise<Receipt> {
+    return this.send(text, { ...options, delivery: 'followup' });
+  }
+
+  /** Sends the input, and waits for the end of the turn that takes it. */
+  async run(text: string, options?: SendOptions): Promise<TurnResult> {
+    return (await this.turnOf(await this.send(text, options))).result();
+  }
+
+  /** Starts a review, if the thread is idle. The turn's result has the findings. */
+  async review(target: ReviewTarget, options: TaskOptions & { instructions?: string } = {}): Promise<Receipt> {
+    const { cwd } = await this.#backend.store.state(this.id);
+    const request = await reviewRequest(cwd, target, options.instructions);
+    return submit(this.#backend, this.id, request, options, { task: { kind: 'review', target } });
+  }
+
+  /** Starts a compaction, if the thread is idle. */
+  compact(options: TaskOptions = {}): Promise<Receipt> {
+    return submit(this.#backend, this.id, '', options, { task: { kind: 'compact' } });
+  }
+
+  /** Runs a command in the thread's sandbox. The model reads the result at its next step. `signal` ends the command. */
+  shell(command: string, { signal }: { signal?: AbortSignal } = {}): Promise<ShellResult> {
+    return runUserShell(this.#backend, this.id, command, signal);
+  }
+
+  /** The turn that takes an input, once there is one. Throws a `NotSubmittedError` if there will be none. */
+  turnOf(receipt: Receipt, { signal }: { signal?: AbortSignal } = {}): Promise<Turn> {
+    return turnOf(this.#backend, this.id, receipt, signal);
+  }
+
+  turn(turnId: string): Promise<Turn> {
+    return findTurn(this.#backend, this.id, turnId);
+  }
+
+  /** Ends the open turn and the work of every subagent. Returns that turn, whose `result()` waits for its end. */
+  async interrupt(): Promise<Turn | undefined> {
+    const { turn } = await this.#backend.store.state(this.id);
+    await signalShell(this.#backend, this.id, interruptSignal, { turn_id: turn?.id });
+    return turn && this.turn(turn.id);
+  }
+
+  /**
+   * Wakes a parked turn. On an idle thread whose last turn did not complete, starts one that continues it, under the
+   * same options unless others are given. Returns nothing if there is nothing to resume.
+   */
+  async resume(options: SendOptions = {}): Promise<Receipt | { status: 'resumed'; turn_id: string } | undefined> {
+    const backend = this.#backend;
+    await backend.closeIfAbandoned(this.id);
+    const { turn, last_turn } = await backend.store.state(this.id);
+    if (turn) {
+      await signalShell(backend, this.id, resumeSignal);
+      return turn.parked && { status: 'resumed', turn_id: turn.id };
+    }
+    if (!last_turn || last_turn.status === 'completed') return undefined;
+    const last = await backend.store.log(this.id).find('turn.started', `${last_turn.id}/start`);
+    if (last?.task.kind !== 'regular') return undefined;
+    const id = options.id ?? `resume-${last_turn.id}`;
+    return submit(backend, this.id, CONTINUE, { ...options, id }, { options: { ...last.options, never_park: undefined } });
+  }
+
+  /** Approves a call, or answers a question with `text`. Returns the request that it answered. */
+  approve(options: AnswerOptions = {}): Promise<Approval> {
+    return this.#answer(true, options);
+  }
+
+  /** `text` tells the model why. */
+  deny(options: AnswerOptions = {}): Promise<Approval> {
+    return this.#answer(false, options);
+  }
+
+  /** Takes an input out of the queue. Throws if it is no longer there. */
+  async withdraw(inputId: string): Promise<void> {
+    await this.#backend.store.transact(this.id, (tx) => {
+      if (!tx.state.queue.some(({ id }) => id === inputId)) {
+        throw new UsageError(`No input ${preview(inputId)} waits on thread ${this.id}. The model may already have it.`);
+      }
+      tx.append(`withdrawn/${inputId}`, { type: 'input.withdrawn', input_id: inputId });
+    });
+  }
+
+  /** A new thread with this one's history through a finished turn: by default, the last. */
+  async fork({ id = newThreadId(), turnId }: { id?: string; turnId?: string } = {}): Promise<Thread> {
+    await forkThread(this.#backend.store, this.id, checkThreadId(id), turnId);
+    return new Thread(id, this.#backend);
+  }
+
+  /** Makes `turnId` the last turn that the model sees: by default, the one before the last. Returns its id. */
+  rollback({ turnId }: { turnId?: string } = {}): Promise<string> {
+    return rollBack(this.#backend.store, this.id, turnId);
+  }
+
+  async status(): Promise<ThreadStatus> {
+    const backend = this.#backend;
+    const { turn, updated_at } = await backend.store.state(this.id);
+    if (turn && Date.now() - Date.parse(updated_at) > SILENCE_MS) await backend.closeIfAbandoned(this.id);
+    return statusOf(await backend.store.state(this.id), await backend.liveHosts());
+  }
+
+  /** The events so far. */
+  events({ from = 1 }: { from?: number } = {}): AsyncGenerator<ThreadEvent> {
+    return this.#backend.store.log(this.id).events({ after: from - 1 });
+  }
+
+  /** The events so far, and then each new one, for good. */
+  watch(options: WatchOptions = {}): AsyncGenerator<ThreadEvent> {
+    return watch(this.#backend, this.id, options);
+  }
+
+  /** The whole output of a command, by the `session_id` of its `tool.completed`. Only its host has it. */
+  output(sessionId: number): Readable {
+    return readCommandOutput(this.#backend.home, this.id, sessionId);
+  }
+
+  /** The thread's page in the Temporal UI, where the UI's address is known. */
+  async uiUrl(): Promise<string | undefined> {
+    const target = await temporalTarget(this.#backend.env).catch(() => undefined);
+    return target?.uiUrl && `${target.uiUrl}/namespaces/${encodeURIComponent(target.namespace)}/workflows/${this.id}`;
+  }
+
+  async #answer(approved: boolean, { approvalId, text }: AnswerOptions): Promise<Approval> {
+    const { decisionSchema, parse } = await import('../protocol/schemas.ts');
+    const decision = parse(decisionSchema, { approval_id: approvalId, text });
+    const approval = pickApproval(await this.#backend.store.state(this.id), approved, decision);
+    const { approval_id } = approval;
+    await signalShell(this.#backend, this.id, approved ? approveSignal : denySignal, { approval_id, text });
+    return approval;
+  }
+}
+
+export function newThreadId(): string {
+  return randomBytes(6).toString('hex');
+}

@@ -1,0 +1,64 @@
+import { addAbortListener } from 'node:events';
+import type { ThreadEvent } from '../protocol/events.ts';
+import type { Backend } from './backend.ts';
+
+const FIRST_CHECK_MS = 2000;
+const LAST_CHECK_MS = 10_000;
+
+export interface WatchOptions {
+  /** The first `seq` to yield. The default is 1. */
+  from?: number;
+  /** Ends the iteration, which throws the signal's reason. */
+  signal?: AbortSignal;
+}
+
+/** Every event from `from` on, as it is written. It reads only the store, and rides out the store's restarts. */
+export async function* watch(backend: Backend, threadId: string, options: WatchOptions): AsyncGenerator<ThreadEvent> {
+  const { store, closing } = backend;
+  const signals = [closing.signal, ...(options.signal ? [options.signal] : [])];
+  let seen = (options.from ?? 1) - 1;
+  let head = (await store.state(threadId)).seq;
+  let wake: ((changed: boolean) => void) | undefined;
+  const unsubscribe = store.subscribe(threadId, head, ({ seq }) => {
+    head = seq;
+    wake?.(true);
+  });
+  const listeners = signals.map((signal) => addAbortListener(signal, () => wake?.(true)));
+  const changeWithin = (ms: number) => {
+    let timer: NodeJS.Timeout;
+    return new Promise<boolean>((resolve) => {
+      wake = resolve;
+      timer = setTimeout(resolve, ms, false);
+    }).finally(() => clearTimeout(timer));
+  };
+
+  try {
+    for (let silence = FIRST_CHECK_MS; ; ) {
+      for (const signal of signals) signal.throwIfAborted();
+      if (seen < head) {
+        silence = FIRST_CHECK_MS;
+        const page = await readPage(backend, threadId, seen);
+        if (page.length === 0) await changeWithin(FIRST_CHECK_MS / 4);
+        for (const event of page) {
+          seen = event.seq;
+          yield event;
+        }
+      } else if (!(await changeWithin(silence))) {
+        silence = Math.min(2 * silence, LAST_CHECK_MS);
+        if ((await store.findState(threadId).catch(() => undefined))?.turn) await backend.closeIfAbandoned(threadId);
+      }
+    }
+  } finally {
+    unsubscribe();
+    for (const listener of listeners) listener[Symbol.dispose]();
+  }
+}
+
+/** Empty while the store is away. */
+async function readPage({ store }: Backend, threadId: string, after: number): Promise<ThreadEvent[]> {
+  const page: ThreadEvent[] = [];
+  try {
+    for await (const event of store.log(threadId).events({ after, through: after + 200 })) page.push(event);
+  } catch {}
+  return page;
+}
