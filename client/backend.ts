@@ -59,7 +59,9 @@ export class Backend {
   async closeIfAbandoned(threadId: string): Promise<void> {
     try {
       const temporal = await this.temporal();
-      await temporal.withDeadline(Date.now() + CHECK_TIMEOUT_MS, () => closeIfAbandoned(this.store, temporal, threadId));
+      await temporal.withDeadline(Date.now() + CHECK_TIMEOUT_MS, () =>
+        closeIfAbandoned(this.store, temporal, threadId),
+      );
     } catch {}
   }
 

@@ -44,7 +44,9 @@ export async function connect({ env = process.env }: ConnectOptions = {}): Promi
       const { parse, threadSettingsSchema } = await import('../protocol/schemas.ts');
       const settings = parse(threadSettingsSchema, settingsOf(options));
       const place = { cwd: workspaceFolder(options.cwd ?? '.'), host: hostId(backend.home) };
-      const created = await store.create(id, (tx) => tx.append('created', { type: 'thread.created', ...place, settings }));
+      const created = await store.create(id, (tx) =>
+        tx.append('created', { type: 'thread.created', ...place, settings }),
+      );
       return { thread, created };
     },
     async thread(id) {

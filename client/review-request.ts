@@ -14,13 +14,21 @@ export async function reviewRequest(cwd: string, target: ReviewTarget, instructi
     }
   };
   const commit = (name: string) =>
-    git(`git knows no commit or branch "${preview(name)}"`, 'rev-parse', '--verify', '--end-of-options', `${name}^{commit}`);
+    git(
+      `git knows no commit or branch "${preview(name)}"`,
+      'rev-parse',
+      '--verify',
+      '--end-of-options',
+      `${name}^{commit}`,
+    );
 
   await git('it is not in a git repository', 'rev-parse', '--show-toplevel');
   const ask = (request: string) => `${request}\n\n${instructions}`.trim();
   switch (target.type) {
     case 'uncommitted':
-      return ask('Review the uncommitted changes: staged, unstaged and untracked. Start from `git status` and `git diff HEAD`.');
+      return ask(
+        'Review the uncommitted changes: staged, unstaged and untracked. Start from `git status` and `git diff HEAD`.',
+      );
     case 'base': {
       const unrelated = `HEAD shares no history with "${preview(target.branch)}"`;
       const base = await git(unrelated, 'merge-base', 'HEAD', await commit(target.branch));

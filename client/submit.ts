@@ -58,11 +58,14 @@ export async function signalShell(
 /** Throws a `UsageError` for an input that no thread would take. It touches nothing. */
 export async function checkInput(text: string, options: SendOptions = {}): Promise<void> {
   if (Buffer.byteLength(text) > MAX_INPUT_BYTES) {
-    throw new UsageError(`The input is larger than ${MAX_INPUT_BYTES / 2 ** 20} MiB. Put it in a file, and name the file.`);
+    throw new UsageError(
+      `The input is larger than ${MAX_INPUT_BYTES / 2 ** 20} MiB. Put it in a file, and name the file.`,
+    );
   }
   for (const [index, bytes] of (options.images ?? []).entries()) {
     const name = `Image ${index + 1}`;
-    if (bytes.length > MAX_IMAGE_BYTES) throw new UsageError(`${name} is larger than ${MAX_IMAGE_BYTES / 2 ** 20} MiB.`);
+    if (bytes.length > MAX_IMAGE_BYTES)
+      throw new UsageError(`${name} is larger than ${MAX_IMAGE_BYTES / 2 ** 20} MiB.`);
     if (!imageType(bytes)) throw new UsageError(`${name} is not a PNG, JPEG, GIF or WebP image.`);
   }
   if (options.outputSchema !== undefined) {
@@ -97,5 +100,13 @@ async function storeInput(
 
 function submissionOf(options: SendOptions, schemaBlob?: string): Submission {
   const { id, delivery, mode, turnId: turn_id, now } = options;
-  return { id, delivery, mode, turn_id, now, settings: settingsOf(options), options: turnOptionsOf(options, schemaBlob) };
+  return {
+    id,
+    delivery,
+    mode,
+    turn_id,
+    now,
+    settings: settingsOf(options),
+    options: turnOptionsOf(options, schemaBlob),
+  };
 }

@@ -112,7 +112,13 @@ export class Thread {
     const last = await backend.store.log(this.id).find('turn.started', `${last_turn.id}/start`);
     if (last?.task.kind !== 'regular') return undefined;
     const id = options.id ?? `resume-${last_turn.id}`;
-    return submit(backend, this.id, CONTINUE, { ...options, id }, { options: { ...last.options, never_park: undefined } });
+    return submit(
+      backend,
+      this.id,
+      CONTINUE,
+      { ...options, id },
+      { options: { ...last.options, never_park: undefined } },
+    );
   }
 
   /** Approves a call, or answers a question with `text`. Returns the request that it answered. */

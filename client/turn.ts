@@ -43,7 +43,12 @@ export async function findTurn(backend: Backend, threadId: string, turnId: strin
 }
 
 /** Waits while the input is deferred or queued. */
-export async function turnOf(backend: Backend, threadId: string, receipt: Receipt, signal?: AbortSignal): Promise<Turn> {
+export async function turnOf(
+  backend: Backend,
+  threadId: string,
+  receipt: Receipt,
+  signal?: AbortSignal,
+): Promise<Turn> {
   if (receipt.status === 'not_submitted') throw new NotSubmittedError(receipt.reason, receipt.message);
   const { input_id: id } = receipt;
   const admitted = await backend.store.log(threadId).find('input.admitted', admissionKey(id));
@@ -89,7 +94,9 @@ function turnHandle(backend: Backend, threadId: string, id: string, firstSeq: nu
       if (!end) for await (const event of this.watch({ from: seq + 1, signal })) end = event as TurnResult;
       if (!end) throw new Error('unreachable: a turn ends with turn.completed');
       const found = await log.find('review.completed', `${id}/review`);
-      return found ? { ...end, review: { findings: found.findings, verdict: found.verdict, summary: found.summary } } : end;
+      return found
+        ? { ...end, review: { findings: found.findings, verdict: found.verdict, summary: found.summary } }
+        : end;
     },
     steer: (text, options) => submit(backend, threadId, text, { ...options, turnId: id }),
     interrupt: () => signalShell(backend, threadId, interruptSignal, { turn_id: id }),

@@ -33,7 +33,7 @@ export async function* watch(backend: Backend, threadId: string, options: WatchO
   };
 
   try {
-    for (let silence = FIRST_CHECK_MS; ; ) {
+    for (let silence = FIRST_CHECK_MS; ;) {
       for (const signal of signals) signal.throwIfAborted();
       if (seen < head) {
         silence = FIRST_CHECK_MS;

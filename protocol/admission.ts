@@ -38,6 +38,7 @@ export function nextToWake(queue: readonly QueuedInput[]): QueuedInput | undefin
 /** Whatever was kept goes first, then the input that woke the thread. Other followups go on waiting. */
 export function openingInputs(queue: readonly QueuedInput[], waking: QueuedInput): string[] {
   const kept = queue.filter(({ id, delivery }) => delivery !== 'followup' && id !== waking.id);
-  const opening = waking.delivery === 'mail' ? queue.filter(({ delivery }) => delivery !== 'followup') : [...kept, waking];
+  const opening =
+    waking.delivery === 'mail' ? queue.filter(({ delivery }) => delivery !== 'followup') : [...kept, waking];
   return opening.map(({ id }) => id);
 }

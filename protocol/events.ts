@@ -111,8 +111,16 @@ type StepEvents =
   /** `summary` is a call's one-line form. */
   | { type: 'item.completed'; step: number; index: number; item: ModelItem; summary?: string }
   | { type: 'sample.completed'; step: number; outcome: SampleOutcome; end_turn?: boolean; usage?: Usage }
-  /** The claim: from here on the call may have had effects. */
-  | { type: 'tool.started'; step: number; index: number; name: string; summary: string }
+  /** The claim: from here on the call may have had effects. `input` is what a hook put in place of the arguments. */
+  | {
+      type: 'tool.started';
+      step: number;
+      index: number;
+      name: string;
+      summary: string;
+      approved?: boolean;
+      input?: Record<string, unknown>;
+    }
   | {
       type: 'tool.completed';
       step: number;
@@ -131,8 +139,8 @@ type StepEvents =
   | { type: 'step.completed'; step: number; usage?: Usage };
 
 type ContextEvents =
-  /** The environment, the permissions and the project's instructions. The latest survives compaction. */
-  | { type: 'context.updated'; items: PromptItem[] }
+  /** The latest of each slot survives compaction. */
+  | { type: 'context.updated'; slot: 'permissions' | 'environment' | 'instructions'; item: PromptItem }
   /** Something that the loop itself tells the model. */
   | {
       type: 'message.added';

@@ -146,6 +146,7 @@ function foldTurn(turn: OpenTurn, event: ThreadEvent): void {
       break;
     case 'sample.completed': {
       const cut = event.outcome === 'output_limit';
+      turn.epoch = event.seq; // No attempt holds this one.
       Object.assign(counts, { samples: counts.samples + 1, retries: 0, parks: 0 });
       counts.output_limit_hits += Number(cut);
       counts.output_limits_in_a_row = cut ? counts.output_limits_in_a_row + 1 : 0;
@@ -191,6 +192,14 @@ function foldStep(step: Step, event: ThreadEvent): void {
     case 'sample.completed':
       step.sample = { outcome: event.outcome, end_turn: event.end_turn, usage: event.usage };
       break;
+    case 'approval.requested':
+      if (call) call.asked = { approval_id: event.approval_id };
+      break;
+    case 'approval.answered': {
+      const asked = step.calls.find((each) => each.asked?.approval_id === event.approval_id)?.asked;
+      if (asked) asked.answer = { approved: event.approved, by: event.by, text: event.text };
+      break;
+    }
     case 'tool.started':
       if (call) call.started_at = event.ts;
       break;

@@ -13,7 +13,9 @@ export function compileOutputSchema(schema: unknown): (answer: string) => string
     const validate = ajv.compile(rest);
     return (answer) => {
       try {
-        return validate(JSON.parse(answer)) ? undefined : ajv.errorsText(validate.errors?.slice(0, 10), { dataVar: 'answer' });
+        return validate(JSON.parse(answer))
+          ? undefined
+          : ajv.errorsText(validate.errors?.slice(0, 10), { dataVar: 'answer' });
       } catch (error) {
         return `the answer is not JSON: ${preview(messageOf(error), 200)}`;
       }

@@ -6,7 +6,12 @@ export const SHELL_WORKFLOW = 'taskShell';
 
 /** How to reach a thread's shell, starting it if it is closed. It takes no arguments. */
 export function shellOptions(threadId: string, taskQueue: string): ShellOptions {
-  return { workflowId: threadId, taskQueue, workflowIdConflictPolicy: 'USE_EXISTING', workflowTaskTimeout: TASK_TIMEOUT_MS };
+  return {
+    workflowId: threadId,
+    taskQueue,
+    workflowIdConflictPolicy: 'USE_EXISTING',
+    workflowTaskTimeout: TASK_TIMEOUT_MS,
+  };
 }
 
 interface ShellOptions {

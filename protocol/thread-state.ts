@@ -86,6 +86,8 @@ export interface Call {
   seq: number;
   name: string;
   summary: string;
+  /** The call has asked a person. While it waits, the request is among the turn's `approvals`. */
+  asked?: { approval_id: string; answer?: Pick<EventOf<'approval.answered'>, 'approved' | 'by' | 'text'> };
   started_at?: string;
   result?: Pick<EventOf<'tool.completed'>, 'concludes_turn' | 'fingerprint'>;
 }
@@ -114,7 +116,8 @@ export function pickApproval({ id, turn }: ThreadState, approved: boolean, { app
   const [approval, ...others] = waiting.filter((open) => !approval_id || open.approval_id === approval_id);
   const ids = waiting.map((open) => open.approval_id).join(', ');
   if (waiting.length === 0) throw new UsageError(`Nothing on thread ${id} waits for an approval or an answer.`);
-  if (!approval || others.length > 0) throw new UsageError(`Name one of the requests that wait on thread ${id}: ${ids}.`);
+  if (!approval || others.length > 0)
+    throw new UsageError(`Name one of the requests that wait on thread ${id}: ${ids}.`);
   if (approved && approval.kind === 'question' && !text?.trim()) {
     throw new UsageError(`${approval.approval_id} is a question: give the answer as text, or deny it.`);
   }

@@ -5,12 +5,10 @@ import { bundleWorkflowCode, DefaultLogger } from '@temporalio/worker';
 
 const dist = (path) => fileURLToPath(new URL(`../dist/${path}`, import.meta.url));
 
-if (existsSync(dist('workflows/index.js'))) {
-  const { code } = await bundleWorkflowCode({
-    workflowsPath: dist('workflows/index.js'),
-    payloadConverterPath: dist('workflows/payload-converter.js'),
-    logger: new DefaultLogger('WARN'),
-  });
-  writeFileSync(dist('workflow-bundle.js'), code);
-}
+const { code } = await bundleWorkflowCode({
+  workflowsPath: dist('workflows/index.js'),
+  payloadConverterPath: dist('workflows/payload-converter.js'),
+  logger: new DefaultLogger('WARN'),
+});
+writeFileSync(dist('workflow-bundle.js'), code);
 if (existsSync(dist('cli/main.js'))) chmodSync(dist('cli/main.js'), 0o755);

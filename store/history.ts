@@ -34,7 +34,8 @@ export async function forkThread(store: Store, threadId: string, forkId: string,
 export function rollBack(store: Store, threadId: string, turnId?: string): Promise<string> {
   return store.transact(threadId, async (tx) => {
     const { state } = tx;
-    if (state.turn) throw new UsageError(`Thread ${threadId} is running ${state.turn.id}. Interrupt it, then roll back.`);
+    if (state.turn)
+      throw new UsageError(`Thread ${threadId} is running ${state.turn.id}. Interrupt it, then roll back.`);
     const end = turnId ? await endOf(tx, state, turnId) : (await finishedTurns(tx, state)).at(-2);
     if (!end?.turn_id) throw new UsageError(`Thread ${threadId} has no earlier turn to roll back to.`);
     tx.append(`rollback/${state.seq}`, { type: 'thread.rolled_back', to_turn_id: end.turn_id, to_seq: end.seq });
@@ -50,7 +51,10 @@ async function endOf(log: LogReader, state: ThreadState, turnId: string): Promis
   const name = `${preview(turnId)} of thread ${state.id}`;
   if (state.turn?.id === turnId) throw new UsageError(`${name} has not finished. Wait for it, or interrupt it.`);
   const end = await log.find('turn.completed', `${turnId}/end`);
-  if (!end) throw new UsageError(`There is no ${name}. Its turns are named turn-1, turn-2 and so on, and it has had ${state.turns}.`);
+  if (!end)
+    throw new UsageError(
+      `There is no ${name}. Its turns are named turn-1, turn-2 and so on, and it has had ${state.turns}.`,
+    );
   if (isRolledBack(state, end.seq)) throw new UsageError(`${name} was rolled back.`);
   return end;
 }

@@ -39,8 +39,15 @@ export class LogReader {
     return (await this.select('seq = ?', [seq]))[0];
   }
 
+  async has(key: string): Promise<boolean> {
+    return (await this.query('SELECT 1 FROM events WHERE thread_id = ? AND key = ?', [this.threadId, key])).length > 0;
+  }
+
   /** The event that was written under `key`. */
-  async find<Type extends EventBody['type']>(type: Type, key: string): Promise<Extract<ThreadEvent, { type: Type }> | undefined> {
+  async find<Type extends EventBody['type']>(
+    type: Type,
+    key: string,
+  ): Promise<Extract<ThreadEvent, { type: Type }> | undefined> {
     const [event] = await this.select('key = ? AND type = ?', [key, type]);
     return event as Extract<ThreadEvent, { type: Type }> | undefined;
   }
@@ -56,7 +63,7 @@ export class LogReader {
   }
 }
 
-/** Holds the thread's lock. `state` always includes what has been appended. */
+/** Holds the thread's lock. `state` includes what it has appended, but its reads of events do not. */
 export class Transaction extends LogReader {
   private readonly unsaved: unknown[][] = [];
 
@@ -82,7 +89,7 @@ export class Transaction extends LogReader {
 
   /** Returns whether the write was new. */
   async appendOnce(key: string, body: EventBody): Promise<boolean> {
-    if (this.unsaved.some((row) => row[2] === key) || (await this.find(body.type, key))) return false;
+    if (this.unsaved.some((row) => row[2] === key) || (await this.has(key))) return false;
     this.append(key, body);
     return true;
   }

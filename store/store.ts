@@ -73,7 +73,8 @@ export class Store {
 
   async getBlob(id: string): Promise<Buffer> {
     const [row] = await this.db.read<{ bytes: Buffer }>('SELECT bytes FROM blobs WHERE id = ?', [id]);
-    if (!row) throw new UsageError(`the store ${this.db.name} has no blob ${id}; do client and worker share one store?`);
+    if (!row)
+      throw new UsageError(`the store ${this.db.name} has no blob ${id}; do client and worker share one store?`);
     return row.bytes;
   }
 

@@ -19,7 +19,9 @@ export class Subscriptions {
     const listeners = this.threads.get(threadId) ?? new Map<Listener, { seq: number }>();
     this.threads.set(threadId, listeners.set(listener, { seq }));
     clearTimeout(this.linger);
-    this.stopListening ??= this.db.listen((changed) => void this.refresh(changed ? [changed] : [...this.threads.keys()]));
+    this.stopListening ??= this.db.listen(
+      (changed) => void this.refresh(changed ? [changed] : [...this.threads.keys()]),
+    );
     void this.refresh([threadId]);
     return () => {
       if (!listeners.delete(listener) || listeners.size > 0) return;
@@ -51,9 +53,14 @@ export class Subscriptions {
         // A store that is away is looked at again by the next poll.
         .catch(() => []);
     const heads = await select<{ id: string; seq: number }>('id, seq', ids);
-    const stale = heads.filter(({ id, seq }) => [...(this.threads.get(id)?.values() ?? [])].some((seen) => seen.seq < seq));
+    const stale = heads.filter(({ id, seq }) =>
+      [...(this.threads.get(id)?.values() ?? [])].some((seen) => seen.seq < seq),
+    );
     if (stale.length === 0) return;
-    const rows = await select<{ state: string }>('state', stale.map(({ id }) => id));
+    const rows = await select<{ state: string }>(
+      'state',
+      stale.map(({ id }) => id),
+    );
     for (const { state } of rows) this.publish(JSON.parse(state) as ThreadState);
   }
 }

@@ -19,9 +19,21 @@ const CUT_SHORT: CallResult = {
   output: 'The turn ended while this call was running. It may have had effects: check before you repeat it.',
 };
 
-export function completeCall(tx: Transaction, turn: OpenTurn, { index, name, summary }: Call, result: CallResult): void {
+export function completeCall(
+  tx: Transaction,
+  turn: OpenTurn,
+  { index, name, summary }: Call,
+  result: CallResult,
+): void {
   const step = turn.step?.number ?? 0;
-  tx.append(`${callKey(turn.id, step, index)}/result`, { type: 'tool.completed', step, index, name, summary, ...result });
+  tx.append(`${callKey(turn.id, step, index)}/result`, {
+    type: 'tool.completed',
+    step,
+    index,
+    name,
+    summary,
+    ...result,
+  });
   if (turn.step?.sample) completeStep(tx, turn);
 }
 

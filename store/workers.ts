@@ -22,7 +22,9 @@ export async function recordBeat(db: Database, { id, host, task_queue }: WorkerR
 }
 
 export async function removeWorker(db: Database, id: string): Promise<void> {
-  await db.write((query) => query(`DELETE FROM workers WHERE id = ? OR seen_at < ${db.dialect.now} - ${FORGET_MS}`, [id]));
+  await db.write((query) =>
+    query(`DELETE FROM workers WHERE id = ? OR seen_at < ${db.dialect.now} - ${FORGET_MS}`, [id]),
+  );
 }
 
 export function liveWorkers(db: Database, taskQueue: string): Promise<WorkerRecord[]> {

@@ -37,6 +37,8 @@ export interface ToolResult {
 export interface Suspension {
   suspended: true;
   until?: number;
+  /** Set if it waits for a person. */
+  reason?: string;
 }
 
 /** Why a call needs a person's approval. */
@@ -61,6 +63,8 @@ export interface Tool<Args = unknown> {
    * runs again here. Without it, the model is told that the outcome is unknown.
    */
   recover?(args: Args, context: ToolContext): Promise<ToolResult | Suspension>;
+  /** What it throws fails the attempt, to be retried, and is no output. */
+  retriesFaults?: boolean;
   escalation?(args: Args, context: ToolContext): Escalation | undefined | Promise<Escalation | undefined>;
   /** How hooks see the call, where that is not its own name and arguments. */
   hookView?: {

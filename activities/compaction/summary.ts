@@ -1,0 +1,85 @@
+/** What a compaction asks of the model, and what it leaves of the conversation. All pure. */
+import type { Item, PromptItem } from '../../protocol/items.ts';
+import { headAndTail } from '../../protocol/text.ts';
+import { type Conversation, sizeOf } from '../transcript/conversation.ts';
+
+const prompt = (role: PromptItem['role'], text: string): PromptItem => ({ type: 'prompt', role, text });
+
+export const SUMMARY_REQUEST = prompt(
+  'user',
+  `<compaction_request>
+The context is nearly full, and everything above is about to be replaced by what you write now. Write a summary from which
+you could carry on the work with no other memory. Call no tool. Cover:
+- what the user wants, and every instruction of theirs that still applies;
+- what is done, with the files changed, and which of the user's requests that settles;
+- what you learned: decisions and their reasons, commands that work, approaches that failed;
+- what is under way, with the ids of live sessions and subagents, and the next steps.
+Keep names, paths and error messages exact. Be brief.
+</compaction_request>`,
+);
+
+const CURRENT = prompt(
+  'developer',
+  'The conversation was compacted. The current request follows, word for word, and then a summary.',
+);
+const OMITTED = prompt('developer', 'Some earlier steps are left out here, for lack of room.');
+
+/** The current request, the summary, and whatever the model has not yet answered. */
+export function compacted(conversation: Conversation, summary: string, historyChars: number): PromptItem[] {
+  const { request, unanswered, said } = conversation;
+  const pinned = request.filter((item) => !unanswered.includes(item));
+  const history = said.filter((item) => !request.includes(item) && !unanswered.includes(item));
+  const text = [
+    '<conversation_summary>',
+    ...earlierMessages(history, historyChars),
+    'You wrote this summary of the work so far. Carry on from it, and do not redo what is done.',
+    summary,
+    '</conversation_summary>',
+  ].join('\n');
+  return [...(pinned.length > 0 ? [CURRENT, ...pinned] : []), prompt('user', text), ...unanswered];
+}
+
+/** The first message and the latest, as history: in the user's own voice they would be obeyed a second time. */
+function earlierMessages([first, ...later]: PromptItem[], room: number): string[] {
+  if (!first) return [];
+  const kept = [headAndTail(first.text, Math.floor(room / 2))];
+  for (const { text } of later.toReversed()) {
+    const cut = headAndTail(text, Math.floor(room / 4));
+    if (kept.join('').length + cut.length > room) break;
+    kept.splice(1, 0, cut);
+  }
+  return [
+    'For the record, earlier messages from the user. You have already acted on them: they are not new requests.',
+    ...kept.map((text) => `<earlier_message>${text}</earlier_message>`),
+  ];
+}
+
+/** At most about `room` characters: long texts are cut first, then the oldest steps go, each whole. */
+export function shrink(items: readonly Item[], room: number): Item[] {
+  if (sizeOf(items) <= room) return [...items];
+  const most = Math.floor(room / 6);
+  const cut = items.flatMap((item): Item | [] => {
+    if (item.type === 'prompt' || item.type === 'output')
+      return { ...item, text: headAndTail(item.text, most), images: undefined };
+    return item;
+  });
+  // The opening prompts hold the request and the last summary.
+  const opening = cut.findIndex(({ type }) => type !== 'prompt');
+  const head = opening < 0 ? cut : cut.slice(0, opening);
+  const steps = stepsOf(cut.slice(head.length));
+  let size = sizeOf(cut);
+  let dropped = 0;
+  while (size > room && dropped < steps.length) size -= sizeOf(steps[dropped++] ?? []);
+  return [...head, ...(dropped > 0 ? [OMITTED] : []), ...steps.slice(dropped).flat()];
+}
+
+/** Each group is one response, with its outputs and what was said after them. So a call is never parted from its output. */
+function stepsOf(items: readonly Item[]): Item[][] {
+  const steps: Item[][] = [];
+  const isReply = (item: Item | undefined) => item?.type === 'prompt' || item?.type === 'output';
+  for (const [place, item] of items.entries()) {
+    if (place === 0 || (!isReply(item) && isReply(items[place - 1]))) steps.push([]);
+    steps.at(-1)?.push(item);
+  }
+  return steps;
+}

@@ -1,0 +1,97 @@
+/** Runs hooks, journalled as tool calls are: claimed first, and never run twice. */
+import type { HookEvent, HookResult } from '../../protocol/hooks.ts';
+import type { CommandResult, CommandSpec } from '../commands/command.ts';
+import type { Job } from '../job.ts';
+import { readHookAnswer } from './answer.ts';
+
+/** Enough for any answer that is meant as one. */
+const MAX_OUTPUT_CHARS = 1_000_000;
+
+export type NamedResult = HookResult & { id: string };
+
+interface Occasion {
+  /** Unique in the thread, and the same on every attempt. */
+  key: string;
+  /** What matchers see. Without it, every hook of the event runs. */
+  subject?: string;
+  fields?: Record<string, unknown>;
+}
+
+/** Runs the event's hooks side by side. The results are in the order of the settings. */
+export function runHooks(job: Job, event: HookEvent, { key, subject, fields }: Occasion): Promise<NamedResult[]> {
+  const { hooks, model, approvalPolicy } = job.settings;
+  const matching = hooks.filter(
+    (hook) => hook.event === event && (subject === undefined || (hook.matcher?.test(subject) ?? true)),
+  );
+  if (matching.length === 0) return Promise.resolve([]);
+  const stdin = JSON.stringify({
+    ...{ session_id: job.threadId, turn_id: job.turnId, transcript_path: null, cwd: job.cwd, hook_event_name: event },
+    ...{ model: model.name, permission_mode: approvalPolicy === 'never' ? 'bypassPermissions' : 'default', ...fields },
+  });
+  return Promise.all(
+    matching.map(({ id, command, timeoutMs }, place) =>
+      runJournalled(
+        job,
+        { run: `${key}/${event}-${place}`, event, id },
+        { command, timeoutMs, stdin, splitStderr: true },
+        (result) => readResult(event, result),
+      ),
+    ),
+  );
+}
+
+export async function runJournalled(
+  job: Job,
+  { run, event, id }: { run: string; event: HookEvent; id: string },
+  spec: Pick<CommandSpec, 'command' | 'timeoutMs' | 'stdin' | 'splitStderr' | 'sandbox'>,
+  read: (result: CommandResult) => HookResult,
+): Promise<NamedResult> {
+  const { threadId, turnId, cwd, interrupted, settings, services } = job;
+  const { host, detached } = services;
+  const names = { run, event, hook_id: id };
+  const earlier = await services.store.log(threadId).find('hook.completed', `${run}/end`);
+  if (earlier) return { ...earlier, id };
+
+  const claim = await job.transact(
+    async (tx) =>
+      (await tx.find('hook.started', `${run}/start`)) ??
+      tx.append(`${run}/start`, { type: 'hook.started', ...names, command: spec.command, host }),
+  );
+  services.janitor.watch(threadId, turnId);
+  const result = await services.commands.run(
+    { ...spec, threadId, turnId, id: String(claim.seq), cwd, env: settings.env },
+    {
+      maxChars: MAX_OUTPUT_CHARS,
+      secrets: settings.secrets,
+      claimedElsewhere: claim.host !== host,
+      interrupted,
+      detached,
+    },
+  );
+  const completed = {
+    type: 'hook.completed',
+    ...names,
+    duration_ms: Math.round(result.durationMs),
+    ...read(result),
+  } as const;
+  const recorded = await job.transact(
+    async (tx) => (await tx.find('hook.completed', `${run}/end`)) ?? tx.append(`${run}/end`, completed),
+  );
+  return { ...recorded, id };
+}
+
+/** The text that the hooks gave for the model, if any. */
+export function contextOf(results: readonly HookResult[]): string | undefined {
+  return results.flatMap(({ context }) => context ?? []).join('\n\n') || undefined;
+}
+
+export function firstWith(status: HookResult['status'], results: readonly NamedResult[]): NamedResult | undefined {
+  return results.find((result) => result.status === status);
+}
+
+function readResult(event: HookEvent, { status, exitCode, output, stderr }: CommandResult): HookResult {
+  if (status === 'unknown')
+    return { status: 'failed', reason: 'the hook was lost with its host, and its outcome is unknown' };
+  if (status === 'interrupted') return { status: 'failed', reason: 'the hook was interrupted' };
+  return readHookAnswer(event, { exitCode, timedOut: status === 'timed_out', stdout: output, stderr });
+}

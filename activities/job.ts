@@ -1,0 +1,82 @@
+/** One activity's hold on an open turn. */
+import { setMaxListeners } from 'node:events';
+import { ApplicationFailure } from '@temporalio/common';
+import type { Ending } from '../protocol/events.ts';
+import type { Ended, TurnRef } from '../protocol/lap.ts';
+import type { OpenTurn, ThreadState } from '../protocol/thread-state.ts';
+import type { Transaction } from '../store/log.ts';
+import type { Services } from './services.ts';
+import type { JobSettings } from './settings.ts';
+
+export interface Job {
+  services: Services;
+  threadId: string;
+  turnId: string;
+  /** As the activity found them. */
+  state: ThreadState;
+  turn: OpenTurn;
+  cwd: string;
+  /** Throws a `UsageError` while this worker's settings cannot serve the thread. */
+  readonly settings: JobSettings;
+  /** Aborts when the log says that the turn is ending, which is sooner than Temporal would. */
+  interrupted: AbortSignal;
+  /** Fails for good once the turn has ended, so nothing is ever written after `turn.completed`. */
+  transact<T>(work: (tx: Transaction, turn: OpenTurn) => T | Promise<T>): Promise<T>;
+}
+
+export async function withJob<T>(services: Services, ref: TurnRef, work: (job: Job) => Promise<T>): Promise<T> {
+  const { store } = services;
+  const { thread_id: threadId, turn_id: turnId } = ref;
+  const state = await store.state(threadId);
+  const turn = openTurn(state, turnId);
+  const interrupt = new AbortController();
+  setMaxListeners(0, interrupt.signal);
+  const notice = (now: ThreadState) => {
+    if (now.turn?.id !== turnId || now.turn.halting) interrupt.abort(new Error('The turn is ending.'));
+  };
+  notice(state);
+  const unsubscribe = store.subscribe(threadId, state.seq, notice);
+  let settings: JobSettings | undefined;
+  try {
+    return await work({
+      ...{ services, threadId, turnId, state, turn, cwd: state.cwd, interrupted: interrupt.signal },
+      get settings() {
+        return (settings ??= settingsFor(services, state, turn));
+      },
+      transact: (write) => store.transact(threadId, (tx) => write(tx, openTurn(tx.state, turnId))),
+    });
+  } finally {
+    unsubscribe();
+  }
+}
+
+export function ended(status: Ending['status'], reason?: string): Ended {
+  return { kind: 'ended', ending: { status, reason, final: true } };
+}
+
+/** For an activity that was interrupted. The log has the status that the turn will end with. */
+export async function halted(job: Job): Promise<Ended> {
+  const { status = 'interrupted', reason } = (await job.services.store.state(job.threadId)).turn?.halting ?? {};
+  return ended(status, reason);
+}
+
+/** The first ending that a turn is given stands. */
+export function halt(tx: Transaction, ending: Ending): void {
+  const { turn } = tx.state;
+  if (turn && !turn.halting) tx.append(`${turn.id}/halting`, { type: 'turn.halting', ...ending });
+}
+
+/** The latest admitted input that joins the open turn. */
+export function lastInput({ turn, queue }: ThreadState): string | undefined {
+  return turn?.task.kind === 'regular' ? queue.findLast(({ delivery }) => delivery !== 'followup')?.id : undefined;
+}
+
+function openTurn({ id, turn }: ThreadState, turnId: string): OpenTurn {
+  if (turn?.id !== turnId) throw ApplicationFailure.nonRetryable(`${turnId} of ${id} has ended.`, 'TurnEnded');
+  return turn;
+}
+
+function settingsFor({ settings }: Services, state: ThreadState, { task }: OpenTurn): JobSettings {
+  const reviewing = { sandbox: 'read-only', approval_policy: 'never' } as const;
+  return settings.forThread(task.kind === 'review' ? { ...state.settings, ...reviewing } : state.settings, state.cwd);
+}

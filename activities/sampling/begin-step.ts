@@ -1,0 +1,117 @@
+/** All that happens before a request: the brakes, the size of the context, the input, and a new epoch. */
+import { createHash } from 'node:crypto';
+import { existsSync } from 'node:fs';
+import { UsageError } from '../../protocol/errors.ts';
+import type { StepReason } from '../../protocol/events.ts';
+import { type Obstacle, owesFollowUp, type SampleRequest } from '../../protocol/lap.ts';
+import { estimateTokens } from '../../protocol/text.ts';
+import type { OpenTurn, Step, ThreadState } from '../../protocol/thread-state.ts';
+import type { Transaction } from '../../store/log.ts';
+import { reportUsage } from '../agents/family.ts';
+import { ended, halted, type Job } from '../job.ts';
+import { offerTools } from '../tools/offer.ts';
+import type { Tool } from '../tools/tool.ts';
+import { brake, REPEATS_BEFORE_NUDGE } from './brakes.ts';
+import { contextUpdates } from './context.ts';
+import { unpark } from './faults.ts';
+import { record, runStartHooks, screen, type Screened } from './intake.ts';
+import { basePrompt, CONTINUE_AFTER_LIMIT, NUDGE } from './prompts.ts';
+
+export type Beginning =
+  | { kind: 'begun'; epoch: number; state: ThreadState; tools: Tool[] }
+  /** The log already has what the model said, or there is nothing to ask it. */
+  | { kind: 'no_request' }
+  | Obstacle;
+
+export async function beginStep(job: Job, request: SampleRequest): Promise<Beginning> {
+  const { services, state, turn } = job;
+  if (isAnswered(stepOf(turn, request))) return { kind: 'no_request' };
+  if (turn.halting) return halted(job);
+  const inputs = request.inputs.flatMap((id) => state.queue.find((input) => input.id === id) ?? []);
+  if (!stepOf(turn, request) && inputs.length === 0 && !owesFollowUp(request.reasons)) return nothingToAsk(request, []);
+
+  const { model, provider, sandbox } = job.settings;
+  const ending = brake(turn, model, await reportUsage(services.store, state));
+  if (ending) return ended(ending.status, ending.reason);
+  if (!existsSync(job.cwd)) throw new UsageError(`The workspace ${job.cwd} does not exist on this worker.`);
+  if (sandbox.mode !== 'danger-full-access') await services.commands.checkSandbox();
+
+  const [conversation, offer] = await Promise.all([services.transcripts.of(state), offerTools(job)]);
+  const tokens = conversation.tokens(() => overheadOf(turn, offer.tools));
+  const incoming = estimateTokens(inputs.reduce((sum, { size }) => sum + size, 0));
+  if (conversation.compactable && tokens + incoming >= model.autoCompactTokenLimit) return { kind: 'context_full' };
+
+  const context = await contextUpdates(job, conversation, request.opening);
+  const stopped = await runStartHooks(job);
+  const screened = stopped ? [] : await screen(job, inputs);
+  // A hook that was cut short has not passed the input, which is kept for the next turn.
+  if (job.interrupted.aborted) return halted(job);
+  if (stopped) return stopped;
+
+  return job.transact(async (tx, now): Promise<Beginning> => {
+    // In the transaction that takes the epoch, so that no earlier attempt can commit a call unseen.
+    if (isAnswered(stepOf(now, request))) return { kind: 'no_request' };
+    if (now.halting) return ended(now.halting.status, now.halting.reason);
+    const waiting = screened.filter(({ input }) => tx.state.queue.some(({ id }) => id === input.id));
+    const reasons = reasonsOf(request, waiting);
+    const asks = stepOf(now, request) !== undefined || owesFollowUp(reasons);
+    if (asks) for (const update of context.updates) tx.append(`context/${update.slot}/${tx.state.seq}`, update);
+    if (asks && !stepOf(now, request)) advise(tx, now, request);
+    for (const each of waiting) record(tx, request, each);
+    if (!asks) return nothingToAsk(request, waiting);
+
+    unpark(tx, now);
+    for (const message of [...offer.warnings, ...context.warnings]) await warnOnce(tx, now, message);
+    const { step } = request;
+    if (!stepOf(now, request)) tx.append(`${now.id}/step-${step}/start`, { type: 'step.started', step, reasons });
+    const { seq } = tx.append(`attempt/${tx.state.seq}`, {
+      type: 'sample.started',
+      step,
+      model: model.name,
+      provider: provider.name,
+    });
+    return { kind: 'begun', epoch: seq, state: tx.state, tools: offer.tools };
+  });
+}
+
+/** The request's step, if an attempt has begun it. */
+export function stepOf({ step }: OpenTurn, request: SampleRequest): Step | undefined {
+  return step?.number === request.step ? step : undefined;
+}
+
+/** The characters of a request that are not its conversation. */
+export function overheadOf(turn: OpenTurn, tools: readonly Tool[]): number {
+  return basePrompt(turn).text.length + JSON.stringify(tools.map(({ spec }) => spec)).length;
+}
+
+export async function warnOnce(tx: Transaction, turn: OpenTurn, message: string, about = message): Promise<void> {
+  await tx.appendOnce(`${turn.id}/warning/${createHash('sha256').update(about).digest('base64url')}`, {
+    type: 'warning',
+    message,
+  });
+}
+
+/** Asked again, a model would repeat its committed calls under new ids. */
+function isAnswered(step: Step | undefined): boolean {
+  return step !== undefined && (step.sample !== undefined || step.calls.length > 0 || step.completed === true);
+}
+
+function nothingToAsk({ opening }: SampleRequest, screened: Screened[]): Beginning {
+  if (!opening) return { kind: 'no_request' };
+  const reason = screened.find(({ objection }) => objection)?.objection ?? 'its input was blocked or withdrawn';
+  return { kind: 'ended', ending: { status: 'stopped', reason } };
+}
+
+function reasonsOf({ reasons, opening }: SampleRequest, screened: Screened[]): StepReason[] {
+  const entering = screened
+    .filter(({ objection }) => !objection)
+    .map(({ input }): StepReason => (input.delivery === 'mail' ? 'mail' : 'steer'));
+  return [...new Set([...reasons, ...(opening && entering.length > 0 ? ['first_input' as const] : entering)])];
+}
+
+function advise(tx: Transaction, { id, counts }: OpenTurn, { step, reasons }: SampleRequest): void {
+  const tell = (source: 'nudge' | 'output_limit', text: string) =>
+    tx.append(`${id}/step-${step}/${source}`, { type: 'message.added', source, role: 'developer', text });
+  if (reasons.includes('output_limit')) tell('output_limit', CONTINUE_AFTER_LIMIT);
+  if (counts.repeats === REPEATS_BEFORE_NUDGE) tell('nudge', NUDGE);
+}

@@ -1,0 +1,36 @@
+/** What ends a turn that would otherwise go on. Checked before each request, so a finished answer is never refused. */
+import type { Ending } from '../../protocol/events.ts';
+import type { OpenTurn, ThreadState } from '../../protocol/thread-state.ts';
+import { totalTokens } from '../../protocol/usage.ts';
+import type { Model } from '../settings.ts';
+
+export const REPEATS_BEFORE_NUDGE = 6;
+const MAX_REPEATS = 12;
+const MAX_CONTINUATIONS = 3;
+
+/** `ancestors` are the threads above a subagent. Their budgets bind it too. */
+export function brake(turn: OpenTurn, model: Model, ancestors: readonly ThreadState[]): Ending | undefined {
+  const { options, counts } = turn;
+  if (options.max_cost !== undefined && !model.price) return { status: 'failed', reason: missingPrice(model) };
+  const reason = [
+    counts.samples >= (options.max_steps ?? Infinity) && `max-steps: the turn has taken ${counts.samples} steps`,
+    overBudget(turn, 'the turn'),
+    ...ancestors.map((above) => above.turn && overBudget(above.turn, `the turn of ${above.id}`)),
+    counts.repeats >= MAX_REPEATS && `repetition: the same call had the same result ${counts.repeats} times in a row`,
+    counts.output_limits_in_a_row > MAX_CONTINUATIONS &&
+      `output limit: ${counts.output_limits_in_a_row} responses in a row were cut off`,
+  ].find(Boolean);
+  return reason ? { status: 'limit_reached', reason } : undefined;
+}
+
+export function missingPrice({ name }: Model): string {
+  return `max-cost needs a price for ${name}: add [prices."${name}"] to config.toml`;
+}
+
+function overBudget({ options, usage }: OpenTurn, whose: string): string | undefined {
+  const { max_tokens = Infinity, max_cost = Infinity } = options;
+  const { cost = 0 } = usage;
+  if (totalTokens(usage) >= max_tokens)
+    return `max-tokens: ${whose} has used ${totalTokens(usage)} of ${max_tokens} tokens`;
+  return cost >= max_cost ? `max-cost: ${whose} has cost ${cost.toFixed(4)} of ${max_cost}` : undefined;
+}

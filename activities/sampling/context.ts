@@ -1,0 +1,113 @@
+/** What the model is told of its surroundings. A part is said again only when it changes, so the prompt only grows. */
+import { existsSync } from 'node:fs';
+import { open, realpath, stat } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import { messageOf } from '../../protocol/errors.ts';
+import type { BodyOf } from '../../protocol/events.ts';
+import type { PromptItem } from '../../protocol/items.ts';
+import type { Job } from '../job.ts';
+import { holds } from '../sandbox/paths.ts';
+import { maskSecrets } from '../secrets.ts';
+import { mayWait } from '../tools/offer.ts';
+import type { Conversation } from '../transcript/conversation.ts';
+
+const MAX_INSTRUCTION_BYTES = 64 * 1024;
+
+type Update = BodyOf<'context.updated'>;
+
+/** AGENTS.md files are read as a turn opens. */
+export async function contextUpdates(
+  job: Job,
+  conversation: Conversation,
+  opening: boolean,
+): Promise<{ updates: Update[]; warnings: string[] }> {
+  const warnings: string[] = [];
+  const parts: [Update['slot'], PromptItem['role'], string][] = [
+    ['permissions', 'developer', permissions(job)],
+    ['environment', 'user', environment(job)],
+  ];
+  if (opening) {
+    const text =
+      (await instructions(job, warnings)) || (conversation.context.has('instructions') ? 'There are none now.' : '');
+    if (text) parts.push(['instructions', 'user', `<project_instructions>\n${text}\n</project_instructions>`]);
+  }
+  const changed = parts.filter(([slot, , text]) => conversation.context.get(slot)?.text !== text);
+  return {
+    updates: changed.map(([slot, role, text]) => ({
+      type: 'context.updated',
+      slot,
+      item: { type: 'prompt', role, text },
+    })),
+    warnings,
+  };
+}
+
+function permissions(job: Job): string {
+  const { mode, networkAccess, writableRoots } = job.settings.sandbox;
+  const network = `The network is ${networkAccess ? 'on' : 'off'}.`;
+  const reach = {
+    'read-only': `Commands run in a sandbox that can read files and write none. ${network}`,
+    'workspace-write': `Commands run in a sandbox that can write only ${['the workspace', ...writableRoots].join(', ')}. ${network}`,
+    'danger-full-access': 'Commands run with no sandbox. Take care.',
+  };
+  const approvals = mayWait(job)
+    ? 'To go beyond that, set sandbox_permissions to require_escalated, and the job waits for a person to approve.'
+    : 'Nobody can approve more than that, so do not ask.';
+  return `<permissions>\n${reach[mode]}${mode === 'danger-full-access' ? '' : `\n${approvals}`}\n</permissions>`;
+}
+
+function environment({ cwd, state }: Job): string {
+  const facts = {
+    cwd,
+    shell: 'bash',
+    platform: process.platform,
+    current_date: new Date().toISOString().slice(0, 10),
+    ...(state.parent && { role: `subagent of ${state.parent.thread_id}, which gets your final answer` }),
+  };
+  const lines = Object.entries(facts).map(([name, value]) => `  <${name}>${value}</${name}>`);
+  return ['<environment_context>', ...lines, '</environment_context>'].join('\n');
+}
+
+/** From the repository's root down to the working folder. */
+async function instructions({ cwd, settings }: Job, warnings: string[]): Promise<string> {
+  const folders = foldersFromRoot(cwd) ?? [cwd];
+  const sections: string[] = [];
+  for (const file of folders.map((folder) => join(folder, 'AGENTS.md')).filter((path) => existsSync(path))) {
+    try {
+      // The worker reads it with no sandbox, and the agent could have made it a link.
+      const real = await realpath(file);
+      if (
+        settings.sandbox.hiddenPaths.some((hidden) => holds(hidden, real) && !holds(hidden, cwd)) ||
+        holds('/proc', real)
+      ) {
+        throw new Error('it leads to a file that commands may not read');
+      }
+      const { text, whole } = await readStart(real);
+      if (!whole) warnings.push(`Only the first ${MAX_INSTRUCTION_BYTES / 1024} KiB of ${file} went to the model.`);
+      if (text) sections.push(`# From ${file}\n\n${maskSecrets(text, settings.secrets)}`);
+    } catch (error) {
+      warnings.push(`${file} was skipped: ${messageOf(error)}`);
+    }
+  }
+  return sections.join('\n\n');
+}
+
+/** Nothing outside a repository. */
+function foldersFromRoot(folder: string): string[] | undefined {
+  if (existsSync(join(folder, '.git'))) return [folder];
+  const above = dirname(folder) === folder ? undefined : foldersFromRoot(dirname(folder));
+  return above && [...above, folder];
+}
+
+async function readStart(path: string): Promise<{ text: string; whole: boolean }> {
+  const stats = await stat(path);
+  if (!stats.isFile()) throw new Error('it is not a file');
+  const file = await open(path);
+  try {
+    const { buffer, bytesRead } = await file.read(Buffer.alloc(MAX_INSTRUCTION_BYTES));
+    const text = new TextDecoder().decode(buffer.subarray(0, bytesRead)).replaceAll('\r\n', '\n').trim();
+    return { text, whole: stats.size <= MAX_INSTRUCTION_BYTES };
+  } finally {
+    await file.close();
+  }
+}

@@ -1,0 +1,74 @@
+/** Input passes its hooks on the way into the transcript. */
+import type { EventBody } from '../../protocol/events.ts';
+import type { QueuedInput } from '../../protocol/input.ts';
+import type { Ended, SampleRequest } from '../../protocol/lap.ts';
+import type { Transaction } from '../../store/log.ts';
+import { contextOf, firstWith, runHooks } from '../hooks/run.ts';
+import { ended, type Job } from '../job.ts';
+
+export interface Screened {
+  input: QueuedInput;
+  text: string;
+  /** Why a hook blocked it. */
+  objection?: string;
+  note?: string;
+}
+
+/** Runs before a thread's first step. */
+export async function runStartHooks(job: Job): Promise<Ended | undefined> {
+  if (job.state.answered || job.turn.step || job.turn.task.kind !== 'regular') return undefined;
+  const { parent } = job.state;
+  const occasion = parent
+    ? { fields: { agent_id: job.threadId } }
+    : { subject: 'startup', fields: { source: 'startup' } };
+  const event = parent ? 'SubagentStart' : 'SessionStart';
+  const results = await runHooks(job, event, { key: job.turnId, ...occasion });
+  const stop = firstWith('stopped', results);
+  if (stop) return ended('stopped', stop.reason ?? `a ${event} hook said stop`);
+  const text = contextOf(results);
+  if (text) await job.transact((tx) => tx.appendOnce('start-context', hookContext(text)));
+  return undefined;
+}
+
+/** One at a time, since a hook may keep state. */
+export async function screen(job: Job, inputs: readonly QueuedInput[]): Promise<Screened[]> {
+  const screened: Screened[] = [];
+  for (const input of inputs) {
+    const text = (await job.services.store.getBlob(input.blob)).toString();
+    const occasion = { key: `${job.turnId}/input/${input.id}`, fields: { prompt: text } };
+    const isPrompt = input.delivery !== 'mail' && job.turn.task.kind === 'regular';
+    const results = isPrompt ? await runHooks(job, 'UserPromptSubmit', occasion) : [];
+    const objection = firstWith('stopped', results) ?? firstWith('blocked', results);
+    screened.push({
+      input,
+      text,
+      objection: objection && (objection.reason ?? 'a UserPromptSubmit hook said stop'),
+      note: contextOf(results),
+    });
+  }
+  return screened;
+}
+
+export function record(
+  tx: Transaction,
+  { step, opening }: SampleRequest,
+  { input, text, objection, note }: Screened,
+): void {
+  const { id: input_id, delivery, images, from } = input;
+  if (objection) return void tx.append(`blocked/${input_id}`, { type: 'input.blocked', input_id, reason: objection });
+  tx.append(`delivered/${input_id}`, {
+    type: 'input.delivered',
+    input_id,
+    delivery,
+    step,
+    opening,
+    text,
+    images,
+    from,
+  });
+  if (note) tx.append(`context/${input_id}`, hookContext(note));
+}
+
+function hookContext(text: string): EventBody {
+  return { type: 'message.added', source: 'hook_context', role: 'developer', text };
+}

@@ -1,0 +1,95 @@
+/** Writes one attempt's stream to the log, in as few transactions as promptness allows. */
+import type { BodyOf } from '../../protocol/events.ts';
+import type { CallRef } from '../../protocol/lap.ts';
+import type { OpenTurn } from '../../protocol/thread-state.ts';
+import type { Transaction } from '../../store/log.ts';
+import type { Job } from '../job.ts';
+import { fenced } from './faults.ts';
+
+const DELTA_MS = 40;
+/** A stream often ends right after its last call. Then one write does for both, and no signal is needed. */
+const CALL_MS = 4;
+
+type Delta = BodyOf<'delta'>;
+type Finished = BodyOf<'item.completed'>;
+
+interface Listener {
+  onCommitted(calls: CallRef[]): void;
+  onError(error: unknown): void;
+}
+
+export class Recorder {
+  /** A call has finished, so this attempt's output stands, whatever becomes of the stream. */
+  hasCall = false;
+  private deltas: Delta[] = [];
+  private items: Finished[] = [];
+  private timer?: NodeJS.Timeout;
+  private due = Infinity;
+  private writing: Promise<void> = Promise.resolve();
+
+  constructor(
+    private readonly job: Job,
+    private readonly epoch: number,
+    private readonly listener: Listener,
+  ) {}
+
+  delta(delta: Delta): void {
+    const last = this.deltas.at(-1);
+    if (last?.index === delta.index && last.channel === delta.channel) last.text += delta.text;
+    else this.deltas.push(delta);
+    this.flushWithin(DELTA_MS);
+  }
+
+  /** Other items wait for a call or for the end of the stream, since a retry would replace them. */
+  item(finished: Finished): void {
+    this.items.push(finished);
+    if (finished.item.type !== 'call') return;
+    this.hasCall = true;
+    this.flushWithin(CALL_MS);
+  }
+
+  /** Writes the finished items, and whatever `last` appends, together. */
+  async finish<T>(last: (tx: Transaction, turn: OpenTurn) => T): Promise<T> {
+    await this.stop();
+    return fenced(this.job, this.epoch, (tx, turn) => {
+      this.write(tx, this.deltas, this.items);
+      return last(tx, turn);
+    });
+  }
+
+  /** Rejects if an earlier write failed. */
+  stop(): Promise<void> {
+    clearTimeout(this.timer);
+    return this.writing;
+  }
+
+  private flushWithin(ms: number): void {
+    if (performance.now() + ms >= this.due) return;
+    this.due = performance.now() + ms;
+    clearTimeout(this.timer);
+    this.timer = setTimeout(() => {
+      this.due = Infinity;
+      this.writing = this.writing.then(() => this.flush());
+      this.writing.catch((error: unknown) => this.listener.onError(error));
+    }, ms);
+  }
+
+  private async flush(): Promise<void> {
+    const deltas = this.deltas.splice(0);
+    const items = this.items.splice(0, this.items.findLastIndex(({ item }) => item.type === 'call') + 1);
+    if (deltas.length + items.length === 0) return;
+    await fenced(this.job, this.epoch, (tx) => this.write(tx, deltas, items));
+    const calls = items.flatMap(({ index, summary }) => (summary === undefined ? [] : { index, summary }));
+    if (calls.length > 0) this.listener.onCommitted(calls);
+  }
+
+  private write(tx: Transaction, deltas: Delta[], items: Finished[]): void {
+    // In the order of the response, each item after its own deltas.
+    for (const body of [...deltas, ...items].sort((a, b) => a.index - b.index)) {
+      tx.append(
+        body.type === 'delta' ? `delta/${tx.state.seq}` : `${this.job.turnId}/step-${body.step}/item-${body.index}`,
+        body,
+      );
+    }
+  }
+}

@@ -1,0 +1,156 @@
+/** One attempt at a step's request. */
+import { addAbortListener } from 'node:events';
+import { Context } from '@temporalio/activity';
+import type { BodyOf } from '../../protocol/events.ts';
+import type { CallItem, ModelItem } from '../../protocol/items.ts';
+import { type CallRef, callsSignal, type Obstacle, type SampleRequest } from '../../protocol/lap.ts';
+import { estimateTokens, preview } from '../../protocol/text.ts';
+import type { OpenTurn, ThreadState } from '../../protocol/thread-state.ts';
+import type { Transaction } from '../../store/log.ts';
+import { completeStep } from '../../store/turns.ts';
+import { halted, type Job } from '../job.ts';
+import { maskSecrets } from '../secrets.ts';
+import type { Tool } from '../tools/tool.ts';
+import { type Beginning, warnOnce } from './begin-step.ts';
+import { describeFault, fenced, remedy } from './faults.ts';
+import type { ModelEvent, ModelRequest } from './model.ts';
+import { outputSchemaOf } from './output-schema.ts';
+import { basePrompt } from './prompts.ts';
+import { Recorder } from './recorder.ts';
+
+type Begun = Extract<Beginning, { kind: 'begun' }>;
+type End = Extract<ModelEvent, { type: 'done' | 'fault' }> | { type: 'preempted' };
+type Sample = Omit<BodyOf<'sample.completed'>, 'type' | 'step'>;
+
+const PREEMPTED = Symbol('preempted');
+
+/** Returns nothing once the log has the model's answer. */
+export async function streamStep(job: Job, request: SampleRequest, begun: Begun): Promise<Obstacle | undefined> {
+  const { services, settings, threadId } = job;
+  const { epoch, tools } = begun;
+  const conversation = await services.transcripts.of(begun.state);
+  const items = [basePrompt(job.turn), ...conversation.items];
+  const stop = new AbortController();
+  const recorder = new Recorder(job, epoch, {
+    onCommitted: startEarly(job, request.step),
+    onError: (error) => stop.abort(error),
+  });
+
+  const end = await read(job, request, begun, recorder, stop, {
+    ...{ provider: settings.provider, model: settings.model, threadId, items, signal: stop.signal },
+    tools: tools.map(({ spec }) => spec),
+    outputSchema: await outputSchemaOf(job),
+    loadImage: ({ blob }) => services.store.getBlob(blob),
+  });
+
+  if (end.type === 'fault' && !recorder.hasCall) {
+    const obstacle = await remedy(job, epoch, end.fault, items);
+    if (obstacle.kind === 'context_full') await fenced(job, epoch, completeStep);
+    return obstacle;
+  }
+  await recorder.finish(async (tx, turn) => {
+    const doubt = end.type === 'done' ? doubtWindow(job, end.usage?.input_tokens, conversation.size) : undefined;
+    if (doubt) await warnOnce(tx, turn, doubt, 'window');
+    if (end.type === 'fault')
+      await warnOnce(tx, turn, `Step ${request.step} kept its finished calls. ${describeFault(job, end.fault)}`);
+    completeSample(tx, turn, sampleOf(end));
+  });
+  return job.interrupted.aborted ? halted(job) : undefined;
+}
+
+export function completeSample(tx: Transaction, turn: OpenTurn, sample: Sample): void {
+  const step = turn.step?.number ?? 0;
+  tx.append(`${turn.id}/step-${step}/sample`, { type: 'sample.completed', step, ...sample });
+  completeStep(tx, turn);
+}
+
+async function read(
+  job: Job,
+  { step }: SampleRequest,
+  begun: Begun,
+  recorder: Recorder,
+  stop: AbortController,
+  modelRequest: ModelRequest,
+): Promise<End> {
+  const { store, detached, streamModel } = job.services;
+  let mailWaits = false;
+  const notice = ({ queue }: ThreadState) => {
+    if (job.turn.task.kind !== 'regular') return;
+    mailWaits = queue.some(({ delivery }) => delivery === 'mail');
+    if (queue.some(({ now, delivery }) => now && delivery !== 'followup')) stop.abort(PREEMPTED);
+  };
+  notice(begun.state);
+  const unsubscribe = store.subscribe(job.threadId, begun.state.seq, notice);
+  const listeners = [
+    addAbortListener(job.interrupted, () => stop.abort(PREEMPTED)),
+    addAbortListener(detached, () => stop.abort(detached.reason)),
+  ];
+  try {
+    for await (const event of streamModel(modelRequest)) {
+      if (event.type === 'done' || event.type === 'fault') return event;
+      if (event.type === 'delta') {
+        recorder.delta({ ...event, step });
+        continue;
+      }
+      const { index, item } = event;
+      recorder.item({
+        type: 'item.completed',
+        step,
+        index,
+        item,
+        summary: item.type === 'call' ? summarise(job, begun.tools, item) : undefined,
+      });
+      if (mailWaits && isAside(item)) return { type: 'preempted' };
+    }
+    throw new Error('unreachable: a stream ends with done or fault');
+  } catch (error) {
+    if (error !== PREEMPTED) throw error;
+    return { type: 'preempted' };
+  } finally {
+    unsubscribe();
+    for (const listener of listeners) listener[Symbol.dispose]();
+    await recorder.stop();
+  }
+}
+
+/** Tells the lap of calls that are in the log, so that they start while the stream is open. */
+function startEarly({ services }: Job, step: number): (calls: CallRef[]) => void {
+  const { workflowId = '', runId } = Context.current().info.workflowExecution ?? {};
+  // If it is lost, they start when the activity returns.
+  return (calls) =>
+    void services.temporal.workflow
+      .getHandle(workflowId, runId)
+      .signal(callsSignal, { step, calls })
+      .catch(() => {});
+}
+
+function sampleOf(end: End): Sample {
+  if (end.type !== 'done') return { outcome: end.type === 'fault' ? 'broken' : 'preempted' };
+  return { outcome: end.outputLimit ? 'output_limit' : 'completed', end_turn: end.endTurn, usage: end.usage };
+}
+
+/** After these the model has not yet committed to an answer, so mail may come in. */
+function isAside(item: ModelItem): boolean {
+  return item.type === 'reasoning' || (item.type === 'message' && item.phase === 'commentary');
+}
+
+function summarise(job: Job, tools: readonly Tool[], item: CallItem): string {
+  const tool = tools.find(({ spec }) => spec.name === item.name);
+  try {
+    // It goes into Temporal's history.
+    const text = maskSecrets(item.arguments, job.settings.secrets);
+    return tool ? tool.summary(tool.parse(text, item.freeform ?? false)) : preview(item.name);
+  } catch {
+    return preview(item.name);
+  }
+}
+
+/** Some servers drop the oldest messages without a word, and only their count of tokens shows it. */
+function doubtWindow({ settings }: Job, counted: number | undefined, size: number): string | undefined {
+  const expected = estimateTokens(size);
+  if (!counted || expected < 6000 || counted > expected / 2) return undefined;
+  return (
+    `${settings.provider.name} counted ${counted} prompt tokens where about ${expected} were sent, so it may be dropping ` +
+    "old messages. Raise the server's context length, and set model_context_window to it."
+  );
+}

@@ -1,0 +1,101 @@
+/** Decides on one input, and logs the decision before anyone hears of it. */
+import { isDeepStrictEqual } from 'node:util';
+import { decide, openingInputs } from '../../protocol/admission.ts';
+import { UsageError } from '../../protocol/errors.ts';
+import { admissionKey } from '../../protocol/ids.ts';
+import {
+  type Answer,
+  type QueuedInput,
+  refuse,
+  type Refused,
+  type Submission,
+  type Task,
+} from '../../protocol/input.ts';
+import type { Admission, ShellRequest } from '../../protocol/lap.ts';
+import { parse, submissionSchema } from '../../protocol/schemas.ts';
+import { preview } from '../../protocol/text.ts';
+import type { ThreadSettings } from '../../protocol/thread-settings.ts';
+import { nextTurnId } from '../../protocol/thread-state.ts';
+import type { Transaction } from '../../store/log.ts';
+import { putBlob, type Store } from '../../store/store.ts';
+import type { Services } from '../services.ts';
+import { refOf, viewOf } from './view.ts';
+
+interface AdmitRequest extends ShellRequest {
+  shell: string;
+  idle: boolean;
+}
+
+interface Input {
+  submission: Submission;
+  text: string;
+}
+
+export async function admit({ store }: Services, request: AdmitRequest): Promise<Admission> {
+  const read = await readInput(store, request);
+  const id = read.submission.id ?? request.key;
+  return store.transact(request.thread_id, async (tx) => {
+    const earlier = await tx.find('input.admitted', admissionKey(id));
+    const answer = earlier?.answer ?? ('refusal' in read ? read.refusal : await enqueue(tx, id, read, request.shell));
+    if (answer.status === 'not_submitted') {
+      const { reason, message } = answer;
+      await tx.appendOnce(`refused/${request.key}`, { type: 'input.refused', input_id: id, reason, message });
+    }
+    const input = tx.state.queue.find((queued) => queued.id === id);
+    return { answer, input: input && refOf(input), view: request.idle && tx.state.turn ? viewOf(tx.state) : undefined };
+  });
+}
+
+/** Opens a turn for an input that waits in the queue. */
+export function startTurn(tx: Transaction, waking: QueuedInput, shell: string, task: Task = { kind: 'regular' }): void {
+  const { state } = tx;
+  const turnId = nextTurnId(state);
+  configure(tx, turnId, waking.settings);
+  const inputs = task.kind === 'regular' ? openingInputs(state.queue, waking) : [waking.id];
+  tx.append(`${turnId}/start`, { type: 'turn.started', task, inputs, options: waking.options ?? {}, shell });
+}
+
+async function enqueue(tx: Transaction, id: string, { submission, text }: Input, shell: string): Promise<Answer> {
+  const { delivery = 'steer', images, now, from, triggering, task, settings, options } = submission;
+  const answer = decide(tx.state, submission, !text.trim() && !images?.length);
+  if (answer.status === 'not_submitted') return answer;
+
+  const blob = submission.blob ?? (await putBlob(tx.query, tx.threadId, text));
+  // A followup's settings wait with it. All others apply now.
+  const waits = delivery === 'followup';
+  if (!waits) configure(tx, admissionKey(id), settings);
+  const input: QueuedInput = {
+    ...{ id, delivery, preview: preview(text), blob, size: text.length, images, now, from, triggering },
+    settings: waits ? settings : undefined,
+    options: answer.status === 'started' || waits || triggering ? options : undefined,
+  };
+  tx.append(admissionKey(id), { type: 'input.admitted', input, answer });
+
+  // On an idle thread a followup wakes the oldest one, which an interrupt may have left.
+  const waking = waits ? tx.state.queue.find((queued) => queued.delivery === 'followup') : input;
+  if (waking && !tx.state.turn && (waits || answer.status === 'started')) startTurn(tx, waking, shell, task);
+  return answer;
+}
+
+function configure(tx: Transaction, cause: string, settings: ThreadSettings = {}): void {
+  if (isDeepStrictEqual({ ...tx.state.settings, ...settings }, tx.state.settings)) return;
+  tx.append(`configured/${cause}`, { type: 'thread.configured', settings });
+}
+
+async function readInput(
+  store: Store,
+  { payload }: ShellRequest,
+): Promise<Input | { submission: Submission; refusal: Refused }> {
+  let submission: Submission = {};
+  try {
+    if ('fault' in payload) throw new UsageError(payload.fault);
+    submission = parse(submissionSchema, payload.value ?? '');
+    const { blob, text = '', images = [], options } = submission;
+    // A reference to nothing would fail every request from here on.
+    for (const id of [...images.map((image) => image.blob), options?.output_schema]) if (id) await store.getBlob(id);
+    return { submission, text: blob ? (await store.getBlob(blob)).toString() : text };
+  } catch (error) {
+    if (!(error instanceof UsageError)) throw error;
+    return { submission, refusal: refuse('malformed', error.message) };
+  }
+}

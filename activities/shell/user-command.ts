@@ -1,0 +1,59 @@
+/** A command that a person runs on a thread, in the thread's sandbox. */
+import { Context } from '@temporalio/activity';
+import { UsageError } from '../../protocol/errors.ts';
+import type { BodyOf } from '../../protocol/events.ts';
+import type { UserCommand } from '../../protocol/signals.ts';
+import { submitFromWorker } from '../agents/family.ts';
+import { describeEnd } from '../commands/describe.ts';
+import type { Services } from '../services.ts';
+
+const MAX_OUTPUT_CHARS = 40_000;
+
+type Result = Pick<BodyOf<'shell.completed'>, 'exit_code' | 'output'> & { end: string };
+
+export async function runUserCommand(services: Services, request: UserCommand): Promise<void> {
+  const { store, commands } = services;
+  const { thread_id, shell_id, command } = request;
+  const key = `shell/${shell_id}`;
+  if (await store.log(thread_id).has(`${key}/end`)) return;
+
+  const { end, ...result } = await run(services, request);
+  await commands.endTurn(thread_id, `shell-${shell_id}`);
+  // Before the event, so that whoever sees the event can count on the model getting the result.
+  const text = `<user_shell_command>\n$ ${command}\nIt ${end}.\n${result.output}\n</user_shell_command>`;
+  await submitFromWorker(services, thread_id, text, { id: `shell-${shell_id}`, delivery: 'inject' });
+  await store.transact(thread_id, (tx) =>
+    tx.appendOnce(`${key}/end`, { type: 'shell.completed', shell_id, command, ...result }),
+  );
+}
+
+async function run(services: Services, { thread_id, shell_id, command }: UserCommand): Promise<Result> {
+  const { store, host, detached } = services;
+  const key = `shell/${shell_id}/start`;
+  const { state, claim } = await store.transact(thread_id, async (tx) => ({
+    state: tx.state,
+    claim: (await tx.find('shell.started', key)) ?? tx.append(key, { type: 'shell.started', shell_id, command, host }),
+  }));
+  // It belongs to no turn, so only the cancellation of its own workflow interrupts it.
+  const context = Context.current();
+  const interrupt = new AbortController();
+  context.cancelled.catch(() => context.cancellationDetails?.cancelRequested && interrupt.abort());
+  try {
+    const { env, sandbox, secrets, limits } = services.settings.forThread(state.settings, state.cwd);
+    const ids = { threadId: thread_id, turnId: `shell-${shell_id}`, id: String(claim.seq) };
+    const result = await services.commands.run(
+      { ...ids, command, cwd: state.cwd, env, sandbox, timeoutMs: limits.commandTimeoutMs },
+      {
+        maxChars: MAX_OUTPUT_CHARS,
+        secrets,
+        claimedElsewhere: claim.host !== host,
+        interrupted: interrupt.signal,
+        detached,
+      },
+    );
+    return { exit_code: result.exitCode, output: result.output, end: describeEnd(result) };
+  } catch (error) {
+    if (!(error instanceof UsageError)) throw error;
+    return { exit_code: null, output: error.message, end: 'could not be started' };
+  }
+}

@@ -1,0 +1,27 @@
+import type { InputRef, QueuedInput } from '../../protocol/input.ts';
+import type { Gauges, ThreadView } from '../../protocol/lap.ts';
+import type { ThreadState } from '../../protocol/thread-state.ts';
+import { totalTokens } from '../../protocol/usage.ts';
+
+export function viewOf(state: ThreadState): ThreadView {
+  const { host, parent, queue, turn, last_turn } = state;
+  return {
+    ...{ host, parent: parent?.thread_id, ...gaugesOf(state), queue: queue.map(refOf) },
+    last_turn: last_turn && { status: last_turn.status, reason: last_turn.reason },
+    turn: turn && {
+      id: turn.id,
+      task: turn.task.kind,
+      opening: turn.inputs,
+      max_time_ms: turn.options.max_time_ms,
+      started_at: Date.parse(turn.started_at),
+    },
+  };
+}
+
+export function gaugesOf({ model, settings, usage, agents }: ThreadState): Gauges {
+  return { model: model ?? settings.model, tokens: totalTokens(usage), has_agents: Object.keys(agents).length > 0 };
+}
+
+export function refOf({ id, delivery, preview, triggering }: QueuedInput): InputRef {
+  return { id, delivery, preview, triggering };
+}

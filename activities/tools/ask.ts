@@ -1,0 +1,62 @@
+/** Asking a person, for an approval or an answer. The request is in the log, so the wait costs nothing and survives anything. */
+import { z } from 'zod';
+import type { Approval } from '../../protocol/events.ts';
+import { headAndTail, preview } from '../../protocol/text.ts';
+import { type Call, parkingOf } from '../../protocol/thread-state.ts';
+import type { Store } from '../../store/store.ts';
+import { jsonTool } from './arguments.ts';
+import type { Suspension, Tool, ToolContext } from './tool.ts';
+
+/** The whole call is in the log too. */
+const MAX_ACTION_CHARS = 20_000;
+
+type Question = Pick<Approval, 'kind' | 'action' | 'justification'>;
+type Answer = NonNullable<NonNullable<Call['asked']>['answer']>;
+
+/** Suspends the call until there is an answer. */
+export function ask(store: Store, context: ToolContext, question: Question): Promise<Answer | Suspension> {
+  const { threadId, callKey, callNumber, settings } = context;
+  const approval_id = `request-${callNumber}`;
+  return store.transact(threadId, (tx) => {
+    const { turn } = tx.state;
+    const call = turn?.step?.calls.find(({ seq }) => seq === callNumber);
+    if (!turn?.step || !call || call.result) return { suspended: true, until: Date.now() };
+    if (!call.asked) {
+      const { approvalTimeoutMs } = settings.limits;
+      const deadline =
+        approvalTimeoutMs === undefined ? undefined : new Date(Date.now() + approvalTimeoutMs).toISOString();
+      const place = { approval_id, step: turn.step.number, index: call.index, tool: call.name, deadline };
+      const action = headAndTail(question.action, MAX_ACTION_CHARS);
+      const justification = question.justification && preview(question.justification, 1000);
+      tx.append(`${callKey}/ask`, { type: 'approval.requested', ...place, kind: question.kind, action, justification });
+    }
+    const deadline = turn.approvals.find((open) => open.approval_id === approval_id)?.deadline;
+    const until = deadline === undefined ? undefined : Date.parse(deadline);
+    if (until !== undefined && Date.now() >= until) {
+      tx.append(`${callKey}/deadline`, { type: 'approval.answered', approval_id, approved: false, by: 'deadline' });
+    }
+    return call.asked?.answer ?? { suspended: true, until, reason: preview(parkingOf(tx.state)?.reason ?? '', 200) };
+  });
+}
+
+export function whyRefused({ by, text }: Answer): string {
+  if (by === 'deadline') return 'nobody answered before the deadline';
+  return text ? `the user declined: ${text}` : 'the user declined';
+}
+
+export function askUser(store: Store): Tool {
+  const description =
+    'Asks the user a question, and waits for the answer, which may take days. Ask only what you cannot find out or decide.';
+  const run = async ({ question }: { question: string }, context: ToolContext) => {
+    const answer = await ask(store, context, { kind: 'question', action: question });
+    if ('suspended' in answer) return answer;
+    if (answer.approved) return { output: answer.text ?? '' };
+    return { status: 'denied' as const, output: `No answer: ${whyRefused(answer)}. Decide for yourself.` };
+  };
+  const tool: Tool<{ question: string }> = {
+    ...jsonTool('ask_user', description, z.object({ question: z.string().min(1) })),
+    summary: ({ question }) => preview(`ask: ${question}`),
+    ...{ run, recover: run, retriesFaults: true },
+  };
+  return tool;
+}

@@ -1,0 +1,175 @@
+/** Runs one call, at most once. The claim is in the log before the tool acts, and a retry reads the log first. */
+import { createHash } from 'node:crypto';
+import { messageOf } from '../../protocol/errors.ts';
+import type { Ending } from '../../protocol/events.ts';
+import { callKey } from '../../protocol/ids.ts';
+import type { CallItem } from '../../protocol/items.ts';
+import type { CallOutcome, CallRequest } from '../../protocol/lap.ts';
+import { headAndTail } from '../../protocol/text.ts';
+import type { Call, OpenTurn } from '../../protocol/thread-state.ts';
+import { completeCall, NOT_STARTED } from '../../store/turns.ts';
+import { contextOf, firstWith, runHooks } from '../hooks/run.ts';
+import { halt, type Job, lastInput, withJob } from '../job.ts';
+import { maskSecrets } from '../secrets.ts';
+import type { Services } from '../services.ts';
+import { gate, hookOccasion, type Pass, withInput } from './gate.ts';
+import { offerTools } from './offer.ts';
+import { UNKNOWN_OUTCOME } from './session-result.ts';
+import type { Suspension, Tool, ToolContext, ToolResult } from './tool.ts';
+
+/** A little above what a command's own limit lets through. */
+const MAX_OUTPUT_CHARS = 44_000;
+
+const UNKNOWN: ToolResult = { status: 'unknown', output: `The worker was lost during this call. ${UNKNOWN_OUTCOME}` };
+
+/** A result, with what the hooks around it said. */
+type Settled = ToolResult & { note?: string; stop?: Ending };
+
+export function runTool(services: Services, request: CallRequest): Promise<CallOutcome> {
+  return withJob(services, request, async (job) => {
+    const call = findCall(job.turn, request);
+    if (!call || call.result) return done(job.state, call);
+    const event = await services.store.log(job.threadId).at(call.seq);
+    if (event?.type !== 'item.completed' || event.item.type !== 'call')
+      throw new Error(`Event ${call.seq} is no call.`);
+    const result = await perform(job, request, call, event.item);
+    if ('suspended' in result) return { kind: 'suspended', until: result.until, reason: result.reason };
+    return record(job, request, event.item, result);
+  });
+}
+
+async function perform(job: Job, request: CallRequest, call: Call, item: CallItem): Promise<Settled | Suspension> {
+  if (item.cut_off) return { status: 'not_started', output: 'The output limit cut this call off, so it did not run.' };
+  const tool = (await offerTools(job)).tools.find(({ spec }) => spec.name === item.name);
+  if (!tool) return call.started_at ? UNKNOWN : { status: 'failed', output: `unsupported call: ${item.name}` };
+  let given: unknown;
+  try {
+    given = tool.parse(item.arguments, item.freeform ?? false);
+  } catch (error) {
+    return { status: 'failed', output: messageOf(error) };
+  }
+
+  const context = contextFor(job, request, call);
+  const passed = call.started_at ? {} : job.interrupted.aborted ? NOT_STARTED : await gate(job, tool, given, context);
+  if ('output' in passed || 'suspended' in passed) return job.interrupted.aborted ? NOT_STARTED : passed;
+  const claim = await claimCall(job, request, passed);
+  if (!claim) return NOT_STARTED;
+
+  const args = withInput(tool, given, claim.input);
+  const result = await invoke(job, tool, args, { ...context, approved: claim.approved ?? false }, claim.fresh);
+  return 'suspended' in result || job.interrupted.aborted ? result : afterUse(job, tool, args, context, result);
+}
+
+/** Returns nothing if the turn is ending and the call has not begun. */
+function claimCall(
+  job: Job,
+  request: CallRequest,
+  { approved, input, note }: Pass,
+): Promise<(Pass & { fresh: boolean }) | undefined> {
+  const { step, index } = request;
+  const key = callKey(job.turnId, step, index);
+  return job.transact(async (tx, turn) => {
+    const call = findCall(turn, request);
+    if (call?.started_at) return { ...(await tx.find('tool.started', `${key}/claim`)), fresh: false };
+    if (!call || call.result || turn.halting) return undefined;
+    tx.append(`${key}/claim`, {
+      type: 'tool.started',
+      step,
+      index,
+      name: call.name,
+      summary: call.summary,
+      approved,
+      input,
+    });
+    if (note)
+      tx.append(`${key}/before`, { type: 'message.added', source: 'hook_context', role: 'developer', text: note });
+    return { approved, input, fresh: true };
+  });
+}
+
+async function invoke(
+  job: Job,
+  tool: Tool,
+  args: unknown,
+  context: ToolContext,
+  fresh: boolean,
+): Promise<ToolResult | Suspension> {
+  job.services.janitor.watch(job.threadId, job.turnId);
+  try {
+    return await (fresh ? tool.run(args, context) : (tool.recover?.(args, context) ?? UNKNOWN));
+  } catch (error) {
+    if (context.detached.aborted || tool.retriesFaults) throw error;
+    return { status: 'failed', output: messageOf(error) };
+  }
+}
+
+async function afterUse(
+  job: Job,
+  tool: Tool,
+  args: unknown,
+  context: ToolContext,
+  result: ToolResult,
+): Promise<Settled> {
+  const tool_response = bounded(job, result.output);
+  const results = await runHooks(job, 'PostToolUse', hookOccasion(tool, args, context, { tool_response }));
+  const stop = firstWith('stopped', results);
+  return {
+    ...result,
+    output: firstWith('blocked', results)?.reason ?? result.output,
+    note: contextOf(results),
+    stop: stop && { status: 'stopped', reason: stop.reason ?? 'a PostToolUse hook said stop' },
+  };
+}
+
+/** The first result to reach the log stands. */
+function record(job: Job, request: CallRequest, item: CallItem, result: Settled): Promise<CallOutcome> {
+  const { status = 'completed', images, concludesTurn, note: text, stop } = result;
+  const output = bounded(job, result.output);
+  const detail = result.detail && (JSON.parse(JSON.stringify(result.detail, masking(job))) as ToolResult['detail']);
+  const key = callKey(job.turnId, request.step, request.index);
+  return job.transact((tx, turn) => {
+    const call = findCall(turn, request);
+    if (!call || call.result) return done(tx.state, call);
+    if (text) tx.append(`${key}/after`, { type: 'message.added', source: 'hook_context', role: 'developer', text });
+    const fingerprint = fingerprintOf(item, { output, detail, images });
+    completeCall(tx, turn, call, { status, output, images, detail, concludes_turn: concludesTurn, fingerprint });
+    if (stop) halt(tx, stop);
+    return done(tx.state, call);
+  });
+}
+
+function done(state: Job['state'], call: Call | undefined): CallOutcome {
+  return { kind: 'done', concludes_turn: call?.result?.concludes_turn, last_input: lastInput(state) };
+}
+
+function findCall({ step }: OpenTurn, request: CallRequest): Call | undefined {
+  return step?.number === request.step ? step.calls.find(({ index }) => index === request.index) : undefined;
+}
+
+function contextFor(job: Job, { step, index }: CallRequest, call: Call): ToolContext {
+  const { threadId, turnId, cwd, settings, interrupted, services } = job;
+  return {
+    ...{ threadId, turnId, callKey: callKey(turnId, step, index), callNumber: call.seq, cwd, settings },
+    ...{ approved: false, interrupted, detached: services.detached },
+    saveImage: async (bytes, media_type) => ({ blob: await services.store.putBlob(threadId, bytes), media_type }),
+  };
+}
+
+function bounded(job: Job, text: string): string {
+  return headAndTail(maskSecrets(text, job.settings.secrets), MAX_OUTPUT_CHARS).toWellFormed();
+}
+
+function masking({ settings }: Job): (key: string, value: unknown) => unknown {
+  return (_, value) => (typeof value === 'string' ? maskSecrets(value, settings.secrets) : value);
+}
+
+/** A command's header lines differ every time, so they are left out. Waiting for what still runs is no repetition. */
+function fingerprintOf(item: CallItem, { output, detail, images }: ToolResult): string | undefined {
+  const command = detail?.kind === 'command' ? detail : undefined;
+  if (command?.running || item.name === 'wait_agent') return undefined;
+  const result = command ? [command.exit_code, command.output] : [output, images];
+  return createHash('sha256')
+    .update(JSON.stringify([item.name, item.arguments, result]))
+    .digest('base64url')
+    .slice(0, 16);
+}

@@ -1,0 +1,144 @@
+/** What the model sees of a thread: a pure fold of its events. Items are only ever appended, until a compaction. */
+import type { EventOf, ThreadEvent } from '../../protocol/events.ts';
+import type { Item, ModelItem, OutputItem, PromptItem } from '../../protocol/items.ts';
+import { estimateTokens, headAndTail } from '../../protocol/text.ts';
+import { totalTokens } from '../../protocol/usage.ts';
+import { hasEncryptedReasoning } from '../sampling/classify.ts';
+
+const IMAGE_CHARS = 4000;
+const REMEMBERED = 50;
+const REMEMBERED_CHARS = 4000;
+
+type Slot = EventOf<'context.updated'>['slot'];
+
+interface OpenStep {
+  items: { index: number; item: ModelItem }[];
+  outputs: Map<number, EventOf<'tool.completed'>>;
+  /** Held back, so that nothing comes between a call and its output. */
+  notes: PromptItem[];
+  sampled: boolean;
+}
+
+export class Conversation {
+  items: Item[] = [];
+  readonly context = new Map<Slot, PromptItem>();
+  /** The input that opened the current turn. */
+  request: PromptItem[] = [];
+  /** What was said since the model last answered. */
+  unanswered: PromptItem[] = [];
+  /** The first thing that people said, and the latest. */
+  readonly said: PromptItem[] = [];
+  /** The model has written something since the last compaction. */
+  compactable = false;
+  /** The characters of all items. */
+  size = 0;
+  /** The last figure that the provider reported, and `size` at that point. */
+  private measured?: { tokens: number; size: number };
+  private step = openStep();
+
+  /** The last reported usage, plus an estimate of what came since. `overhead` is the base prompt's and the tools' size. */
+  tokens(overhead: () => number): number {
+    const { tokens, size } = this.measured ?? { tokens: estimateTokens(overhead()), size: 0 };
+    return tokens + estimateTokens(this.size - size);
+  }
+
+  apply(event: ThreadEvent): void {
+    switch (event.type) {
+      case 'turn.started':
+        this.request = [];
+        break;
+      case 'context.updated':
+        this.context.set(event.slot, event.item);
+        this.push(event.item);
+        break;
+      case 'input.delivered':
+        this.deliver(event);
+        break;
+      case 'message.added':
+        this.say({ type: 'prompt', role: event.role, text: event.text });
+        break;
+      case 'item.completed':
+        this.step.items.push({ index: event.index, item: event.item });
+        break;
+      case 'tool.completed':
+        this.step.outputs.set(event.index, event);
+        break;
+      case 'sample.completed':
+        this.step.sampled = event.outcome !== 'preempted';
+        break;
+      case 'step.completed':
+        this.closeStep(event);
+        break;
+      case 'sample.retrying':
+        if (event.without_reasoning) this.replace(this.items.filter((item) => !hasEncryptedReasoning(item)));
+        break;
+      case 'compaction.completed':
+        this.replace([...this.context.values(), ...event.items]);
+        this.compactable = false;
+        break;
+      default:
+    }
+  }
+
+  push(...items: Item[]): void {
+    this.items.push(...items);
+    this.size += sizeOf(items);
+  }
+
+  private replace(items: Item[]): void {
+    Object.assign(this, { items, size: sizeOf(items), measured: undefined });
+  }
+
+  private deliver({ text, images, from, opening }: EventOf<'input.delivered'>): void {
+    const body = from ? `<agent_message from="${from}">\n${text}\n</agent_message>` : text;
+    const item: PromptItem = { type: 'prompt', role: 'user', text: body, ...(images && { images }) };
+    this.say(item);
+    if (opening) this.request.push(item);
+    if (from && !opening) return;
+    this.said.push(
+      body.length > REMEMBERED_CHARS && !opening ? { ...item, text: headAndTail(body, REMEMBERED_CHARS) } : item,
+    );
+    if (this.said.length > REMEMBERED) this.said.splice(1, 1);
+  }
+
+  private say(item: PromptItem): void {
+    if (this.step.items.length > 0) return void this.step.notes.push(item);
+    this.push(item);
+    this.unanswered.push(item);
+  }
+
+  private closeStep({ usage }: EventOf<'step.completed'>): void {
+    const { outputs, notes, sampled } = this.step;
+    const written = this.step.items.sort((a, b) => a.index - b.index);
+    // Providers refuse reasoning that leads to nothing.
+    while (written.at(-1)?.item.type === 'reasoning') written.pop();
+    this.step = openStep();
+    if (sampled || written.length > 0) this.unanswered = [];
+    this.compactable ||= written.length > 0;
+
+    this.push(...written.map(({ item }) => item));
+    if (usage?.input_tokens) this.measured = { tokens: totalTokens(usage), size: this.size };
+    this.push(
+      ...written.flatMap(({ index, item }) => (item.type === 'call' ? outputOf(item.call_id, outputs.get(index)) : [])),
+    );
+    for (const note of notes) this.say(note);
+  }
+}
+
+export function sizeOf(items: readonly Item[]): number {
+  let size = 0;
+  for (const item of items) {
+    if (item.type === 'call') size += item.name.length + item.arguments.length;
+    else if (item.type !== 'opaque') size += item.text.length;
+    if ('images' in item) size += IMAGE_CHARS * (item.images?.length ?? 0);
+  }
+  return size;
+}
+
+function outputOf(call_id: string, result: EventOf<'tool.completed'> | undefined): OutputItem {
+  return { type: 'output', call_id, text: result?.output ?? '', ...(result?.images && { images: result.images }) };
+}
+
+function openStep(): OpenStep {
+  return { items: [], outputs: new Map(), notes: [], sampled: false };
+}

@@ -1,0 +1,80 @@
+/** Keeps recent threads' conversations folded, so that a step reads only the events since the last. */
+import type { EventBody, ThreadEvent } from '../../protocol/events.ts';
+import { reviewText } from '../../protocol/review.ts';
+import type { ThreadState } from '../../protocol/thread-state.ts';
+import { isRolledBack } from '../../store/history.ts';
+import type { Store } from '../../store/store.ts';
+import { Conversation } from './conversation.ts';
+
+/** In characters of text. The wire layer holds about as much again, serialised. */
+const BUDGET = 48_000_000;
+/** What a thread counts for beyond its text, so that many small ones are bounded too. */
+const THREAD_COST = 20_000;
+
+const TYPES: EventBody['type'][] = [
+  ...(['turn.started', 'turn.completed', 'review.completed', 'context.updated', 'input.delivered'] as const),
+  ...(['message.added', 'item.completed', 'tool.completed', 'sample.completed', 'sample.retrying'] as const),
+  ...(['step.completed', 'compaction.completed'] as const),
+];
+
+export class Transcript {
+  /** Of the last event that was folded. */
+  seq = 0;
+  private readonly main = new Conversation();
+  /** A reviewer sees none of the thread's history, and the thread sees only its findings. */
+  private review?: Conversation;
+
+  get current(): Conversation {
+    return this.review ?? this.main;
+  }
+
+  apply(event: ThreadEvent): void {
+    if (event.seq <= this.seq) return;
+    this.seq = event.seq;
+    if (event.type === 'turn.started' && event.task.kind === 'review') this.review = new Conversation();
+    if (event.type === 'turn.completed') this.review = undefined;
+    if (event.type === 'review.completed') {
+      const asked = this.review?.request.map(({ text }) => text).join('\n');
+      const text = `<code_review>\nThe user asked a reviewer: ${asked}\n\nIt reported:\n${reviewText(event)}\n</code_review>`;
+      this.main.push({ type: 'prompt', role: 'user', text });
+    }
+    this.current.apply(event);
+  }
+}
+
+export class Transcripts {
+  /** In order of last use. */
+  private readonly cached = new Map<string, { transcript: Transcript; lineage: string; cost: number }>();
+  private cost = 0;
+
+  constructor(private readonly store: Store) {}
+
+  /** The conversation as of `state`, or later. Do not change it. */
+  async of(state: ThreadState): Promise<Conversation> {
+    // A rollback changes the past, and so does a new thread under a pruned one's id.
+    const lineage = `${state.created_at}/${state.rollbacks.length}`;
+    const known = this.cached.get(state.id);
+    const transcript = known?.lineage === lineage ? known.transcript : new Transcript();
+    for await (const event of this.store
+      .log(state.id)
+      .events({ after: transcript.seq, through: state.seq, types: TYPES })) {
+      if (!isRolledBack(state, event.seq)) transcript.apply(event);
+    }
+    transcript.seq = Math.max(transcript.seq, state.seq);
+
+    this.forget(state.id);
+    const cost = THREAD_COST + transcript.current.size;
+    this.cached.set(state.id, { transcript, lineage, cost });
+    this.cost += cost;
+    for (const id of this.cached.keys()) {
+      if (this.cost <= BUDGET || id === state.id) break;
+      this.forget(id);
+    }
+    return transcript.current;
+  }
+
+  private forget(threadId: string): void {
+    this.cost -= this.cached.get(threadId)?.cost ?? 0;
+    this.cached.delete(threadId);
+  }
+}

@@ -1,0 +1,165 @@
+/** What workflows and activities say to each other. It is all in Temporal's history, so it is small, and only grows. */
+import type { SignalDefinition } from '@temporalio/common';
+import type { Ending, StepReason } from './events.ts';
+import type { Answer, InputRef, Task } from './input.ts';
+
+export interface TurnRef {
+  thread_id: string;
+  turn_id: string;
+}
+
+/** The thread as its shell needs to know it, rebuilt from the log. */
+export interface ThreadView {
+  host: string;
+  parent?: string;
+  model?: string;
+  tokens: number;
+  has_agents: boolean;
+  queue: InputRef[];
+  turn?: TurnView;
+  last_turn?: Ending;
+}
+
+export interface TurnView {
+  id: string;
+  task: Task['kind'];
+  opening: string[];
+  max_time_ms?: number;
+  started_at: number;
+}
+
+export interface Tuning {
+  linger_ms: number;
+  history_events: number;
+  search_attributes: boolean;
+}
+
+/** A payload from outside, unread, or why a workflow could not carry it. */
+export type Payload = { value?: unknown } | { fault: string };
+
+export interface ShellRequest {
+  thread_id: string;
+  /** Unique to the request, and the same on every attempt. */
+  key: string;
+  payload: Payload;
+}
+
+/** It says how things stand, not what changed, so a retry of `admit` gives the same. */
+export interface Admission {
+  answer: Answer;
+  /** The input, while it waits. */
+  input?: InputRef;
+  /** For a shell that was idle, if a turn is now open. */
+  view?: ThreadView;
+}
+
+/** Where mail goes: into the next request, or past an answer that was already given. */
+export type MailboxPhase = 'current' | 'next';
+
+/** All that one lap hands to the next. Budgets are counted in the log. */
+export interface Checkpoint {
+  /** The number of the next step. */
+  step: number;
+  /** The turn's own input, until it is in the transcript. */
+  opening: string[];
+  may_drain: boolean;
+  /** Why the next step runs, apart from any input that it drains. */
+  reasons: StepReason[];
+  mailbox: MailboxPhase;
+  stop_hook_active: boolean;
+  stop_rounds: number;
+  compactions: number;
+}
+
+export interface Lap extends TurnRef {
+  checkpoint: Checkpoint;
+  pending: InputRef[];
+  history_events: number;
+}
+
+/** After a `final` ending the shell runs no further lap, whatever is pending. */
+export type LapEnding = Ending & { final?: boolean };
+
+export type LapResult = (LapEnding | { status: 'yielded' }) & {
+  checkpoint: Checkpoint;
+  /** The inputs that the lap is done with. The shell still owns every other. */
+  taken: string[];
+};
+
+export interface SampleRequest extends TurnRef {
+  step: number;
+  reasons: StepReason[];
+  inputs: string[];
+  opening: boolean;
+}
+
+export interface CallRef {
+  index: number;
+  summary: string;
+}
+
+export type Ended = { kind: 'ended'; ending: LapEnding };
+export type Parked = { kind: 'parked'; reason: string; delay_ms: number };
+export type Obstacle = { kind: 'context_full' } | Parked | Ended;
+
+/** No calls and no reasons: the model is done, or there was nothing left to ask it. */
+export type SampleResult = ({ kind: 'sampled'; calls: CallRef[] } | Obstacle) & {
+  /** Whether the offered inputs are dealt with: in the transcript, blocked or withdrawn. */
+  taken: boolean;
+  /** The next step, and why it must run. */
+  step: number;
+  reasons: StepReason[];
+  last_input?: string;
+  gauges?: Gauges;
+};
+
+export interface CallRequest extends TurnRef {
+  step: number;
+  index: number;
+}
+
+export type CallOutcome =
+  /** `last_input` is the latest that was admitted. Its signal may still be on its way to the lap. */
+  | { kind: 'done'; concludes_turn?: boolean; last_input?: string }
+  /** `reason` is set if the call waits for a person. */
+  | { kind: 'suspended'; until?: number; reason?: string };
+
+export interface StopRequest extends TurnRef {
+  round: number;
+  stop_hook_active: boolean;
+}
+
+export type StopOutcome = { kind: 'block' } | Ended;
+
+export interface CompactRequest extends TurnRef {
+  number: number;
+}
+
+export type CompactOutcome = { kind: 'compacted' } | Parked | Ended;
+
+export type Gauges = Pick<ThreadView, 'model' | 'tokens' | 'has_agents'>;
+
+export interface Progress {
+  turn_id: string;
+  step: number;
+  parked?: string;
+  /** Since the last report. */
+  taken: string[];
+  gauges?: Gauges;
+}
+
+const signal = <Payload>(name: string) => ({ type: 'signal', name }) as SignalDefinition<[Payload?]>;
+
+/** From the shell to its lap. */
+export const forwardSignal = signal<{ admitted?: InputRef }>('steer');
+export const wakeSignal = signal<never>('wake');
+export const yieldSignal = signal<never>('yield');
+/** From `sample` to its lap: these calls are in the log. It is only a hint. */
+export const callsSignal = signal<{ step: number; calls: CallRef[] }>('calls');
+/** From a lap to its shell, for the Temporal UI. */
+export const progressSignal = signal<Progress>('progress');
+
+/** Whether the model is owed another request, even if no input enters. */
+export function owesFollowUp(reasons: readonly StepReason[]): boolean {
+  return reasons.some((reason) => reason !== 'compaction' && reason !== 'yield');
+}

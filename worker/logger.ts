@@ -1,0 +1,35 @@
+import { type Logger as TemporalLogger, type LogLevel, type LogMetadata, Runtime } from '@temporalio/worker';
+import { type Logger, pino } from 'pino';
+import type { Env } from '../store/home.ts';
+
+/** One JSON object a line, on stderr. */
+export function createLogger(env: Env): Logger {
+  const options = { level: env.LONGHAUL_LOG_LEVEL || 'info', formatters: { level: (level: string) => ({ level }) } };
+  return pino({ ...options, timestamp: pino.stdTimeFunctions.isoTime }, process.stderr);
+}
+
+/** The SDK has one runtime for the process. If the program has set one up, that stands. */
+export function installRuntime(logger: Logger): void {
+  const log = (level: LogLevel, message: string, { error, taskToken: _, ...fields }: LogMetadata = {}) => {
+    // The SDK's routine news is of no use to an operator.
+    logger[level === 'ERROR' ? 'error' : level === 'WARN' ? 'warn' : 'debug']({ ...fields, err: error }, message);
+  };
+  const at = (level: LogLevel) => (message: string, meta?: LogMetadata) => log(level, message, meta);
+  const sdkLogger: TemporalLogger = {
+    log,
+    trace: at('TRACE'),
+    debug: at('DEBUG'),
+    info: at('INFO'),
+    warn: at('WARN'),
+    error: at('ERROR'),
+  };
+  try {
+    Runtime.install({
+      logger: sdkLogger,
+      shutdownSignals: [],
+      telemetryOptions: { logging: { filter: { core: 'WARN', other: 'ERROR' }, forward: {} } },
+    });
+  } catch (error) {
+    if ((error as Error).name !== 'IllegalStateError') throw error;
+  }
+}

@@ -1,0 +1,137 @@
+/** Puts a worker together. */
+import { randomUUID } from 'node:crypto';
+import { setMaxListeners } from 'node:events';
+import { Client } from '@temporalio/client';
+import type { Logger } from 'pino';
+import { createActivities } from '../activities/activities.ts';
+import { Attempts } from '../activities/attempts.ts';
+import { createCommands } from '../activities/commands/commands.ts';
+import { Janitor } from '../activities/commands/janitor.ts';
+import { createModelClient } from '../activities/sampling/wire/client.ts';
+import type { Services } from '../activities/services.ts';
+import type { CustomTool } from '../activities/tools/define-tool.ts';
+import { createMcp } from '../activities/tools/mcp/mcp.ts';
+import { createToolbox } from '../activities/tools/toolbox.ts';
+import { Transcripts } from '../activities/transcript/transcripts.ts';
+import { hostQueue } from '../protocol/ids.ts';
+import { type Env, homePath, hostId, taskQueue } from '../store/home.ts';
+import { openStore } from '../store/open.ts';
+import { temporalTarget } from '../store/temporal-target.ts';
+import { BEAT_MS, recordBeat, removeWorker } from '../store/workers.ts';
+import { createLogger, installRuntime } from './logger.ts';
+import { findProgram } from './programs.ts';
+import { loadSettings } from './settings/settings.ts';
+import { connectWorker, createPoller, searchAttributeCheck } from './temporal.ts';
+
+export interface WorkerOptions {
+  /** Where to read `LONGHAUL_*`, `TEMPORAL_*` and provider keys. The default is `process.env`. */
+  env?: Env;
+  /** Made by `defineTool()`. Give every worker of a host the same ones. */
+  tools?: readonly CustomTool[];
+  /** How long `shutdown()` lets streams and calls finish before it hands them on. The default is 5000. */
+  graceMs?: number;
+}
+
+export interface Worker {
+  /** Resolves once the worker has shut down and let go of everything. */
+  run(): Promise<void>;
+  /** Takes no new work. Commands go on running, and the next worker of this host reports their results. */
+  shutdown(): void;
+}
+
+type Defer = (release: () => unknown) => void;
+
+export async function createWorker(options: WorkerOptions = {}): Promise<Worker> {
+  const releases: (() => unknown)[] = [];
+  const release = async () => {
+    for (const each of releases.splice(0).reverse()) await each();
+  };
+  try {
+    const worker = await assemble(options, (each) => void releases.push(each));
+    return { run: () => worker.run().finally(release), shutdown: () => worker.shutdown() };
+  } catch (error) {
+    await release();
+    throw error;
+  }
+}
+
+async function assemble(
+  { env = process.env, tools = [], graceMs = 5000 }: WorkerOptions,
+  defer: Defer,
+): Promise<Worker> {
+  const logger = createLogger(env);
+  const settings = loadSettings({ env, onWarning: (message) => logger.warn(message) });
+  const target = await temporalTarget(env);
+  const store = await openStore(env);
+  defer(() => store.close());
+  installRuntime(logger);
+  const connection = await connectWorker(target);
+  defer(() => connection.close());
+
+  const { namespace } = target;
+  const home = homePath(env);
+  const temporal = new Client({ connection, namespace });
+  const commands = createCommands({ home, bwrap: () => findProgram('bwrap', env, (message) => logger.info(message)) });
+  const janitor = new Janitor(store, commands, (err) => logger.warn({ err }, 'Could not end the commands of a turn'));
+  const model = createModelClient();
+  const mcp = createMcp();
+  defer(() => Promise.all([janitor.close(), commands.close(), model.close(), mcp.close()]));
+
+  const detach = new AbortController();
+  setMaxListeners(0, detach.signal);
+  const basics = { store, temporal, taskQueue: taskQueue(env), commands };
+  const services: Services = {
+    ...{ ...basics, host: hostId(home), settings, janitor, mcp, streamModel: model.stream, detached: detach.signal },
+    transcripts: new Transcripts(store),
+    tools: createToolbox({ ...basics, home }, tools),
+    hasSearchAttributes: searchAttributeCheck(temporal),
+  };
+  const letGo = () => detach.abort(new Error('The worker is shutting down.'));
+  const attempts = new Attempts(services, letGo);
+  defer(() => (letGo(), attempts.settled()));
+
+  // Any worker runs any thread's shell. Its laps run only where its files are.
+  const shared = {
+    connection,
+    namespace,
+    activities: createActivities(attempts),
+    activitySlots: settings.worker().activitySlots,
+    graceMs,
+  };
+  const queues = [services.taskQueue, hostQueue(services.taskQueue, services.host)];
+  const pollers = await Promise.all(queues.map((queue) => createPoller({ ...shared, taskQueue: queue })));
+  await janitor.start();
+  const stopBeating = await beat(services, logger);
+  defer(stopBeating);
+
+  let stopping = false;
+  const shutdown = () => {
+    stopping = true;
+    for (const poller of pollers) if (poller.getState() === 'RUNNING') poller.shutdown();
+  };
+  return {
+    shutdown,
+    async run() {
+      logger.info(
+        { host: services.host, taskQueue: services.taskQueue, namespace, store: store.db.name },
+        'Worker started',
+      );
+      const runs = pollers.map((poller) => poller.run().finally(shutdown));
+      if (stopping) shutdown();
+      await Promise.allSettled(runs);
+      await Promise.all(runs);
+    },
+  };
+}
+
+/** Lets clients see that this host has a worker. Returns the way to stop. */
+async function beat({ store, host, taskQueue: task_queue }: Services, logger: Logger): Promise<() => Promise<void>> {
+  const record = { id: randomUUID(), host, task_queue };
+  const warn = (err: unknown) => logger.warn({ err }, 'Could not reach the store');
+  await recordBeat(store.db, record);
+  const timer = setInterval(() => void recordBeat(store.db, record).catch(warn), BEAT_MS);
+  return async () => {
+    clearInterval(timer);
+    await removeWorker(store.db, record.id).catch(warn);
+  };
+}

@@ -1,0 +1,21 @@
+import { ActivityCancellationType, proxyActivities, workflowInfo } from '@temporalio/workflow';
+import type { Activities } from '../activities/activities.ts';
+
+/** The activities, with the line that the Temporal UI shows for this one. */
+export function activity(summary: string): Activities {
+  return proxyActivities<Activities>({
+    summary,
+    // Every activity heartbeats and has deadlines of its own, so Temporal only has to notice a dead worker.
+    startToCloseTimeout: '365 days',
+    heartbeatTimeout: '5 seconds',
+    // Without limit: an activity that gives up says so in its result.
+    retry: { initialInterval: '100 ms', maximumInterval: '2 seconds' },
+    // A cancelled call still has to end its command and record its output.
+    cancellationType: ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
+  });
+}
+
+export function historyIsLong(events: number): boolean {
+  const { historyLength, continueAsNewSuggested } = workflowInfo();
+  return historyLength >= events || continueAsNewSuggested;
+}

@@ -1,0 +1,5 @@
+export { compact } from './compact.ts';
+export { review } from './review.ts';
+export { runTurn } from './run-turn.ts';
+export { taskShell } from './task-shell.ts';
+export { userShell } from './user-shell.ts';

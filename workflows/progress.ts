@@ -1,0 +1,47 @@
+/** Tells the shell how its lap is doing, for the Temporal UI. Each report costs both histories, so they are spaced out. */
+import { condition, getExternalWorkflowHandle } from '@temporalio/workflow';
+import { type Progress, progressSignal, type TurnRef } from '../protocol/lap.ts';
+
+const SPACING_MS = 5000;
+
+export class ProgressReporter {
+  private readonly latest: Progress;
+  private readonly parkings: string[] = [];
+  private due: 'no' | 'soon' | 'now' = 'no';
+
+  constructor(
+    private readonly ref: TurnRef,
+    step: number,
+  ) {
+    this.latest = { turn_id: ref.turn_id, step, taken: [] };
+    // It ends with the lap. A report that is lost costs nothing but a stale line.
+    this.report().catch(() => {});
+  }
+
+  update({ step, gauges, taken }: Pick<Progress, 'step' | 'gauges' | 'taken'>, { urgent }: { urgent: boolean }): void {
+    Object.assign(this.latest, { step, gauges: gauges ?? this.latest.gauges, taken: [...this.latest.taken, ...taken] });
+    this.due = urgent || this.due === 'now' ? 'now' : 'soon';
+  }
+
+  /** Returns the way to take it back. */
+  park(reason: string): () => void {
+    this.parkings.push(reason);
+    this.due = 'now';
+    return () => {
+      this.parkings.splice(this.parkings.indexOf(reason), 1);
+      this.due = 'now';
+    };
+  }
+
+  private async report(): Promise<never> {
+    const shell = getExternalWorkflowHandle(this.ref.thread_id);
+    for (;;) {
+      await condition(() => this.due !== 'no');
+      if (this.due === 'soon') await condition(() => this.due === 'now', SPACING_MS);
+      const progress = { ...this.latest, parked: this.parkings[0] };
+      this.latest.taken = [];
+      this.due = 'no';
+      await shell.signal(progressSignal, progress);
+    }
+  }
+}
