@@ -1,0 +1,111 @@
+import { randomUUID } from 'node:crypto';
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { inject, onTestFinished } from 'vitest';
+import type { ThreadOptions } from '../../client/client.ts';
+import { connect, createWorker, type Thread, type ThreadEvent, type WorkerOptions } from '../../index.ts';
+import type { EventOf } from '../../protocol/events.ts';
+import type { Env } from '../../store/home.ts';
+import { startModel } from './model.ts';
+import { scratchFolder } from './settings-home.ts';
+
+export type Rig = Awaited<ReturnType<typeof startRig>>;
+
+interface RigOptions {
+  /** The text of `config.toml`. */
+  config?: string;
+  /** By event: a command, or the groups of `hooks.json`. */
+  hooks?: Record<string, string | object[]>;
+  /** Files of the workspace, by relative path. */
+  files?: Record<string, string | Uint8Array>;
+  env?: Env;
+  tools?: WorkerOptions['tools'];
+  model?: Parameters<typeof startModel>[0];
+  /** False leaves it to the test to start one. */
+  worker?: boolean;
+}
+
+/** A home, a workspace, a scripted model, a client and a worker, on a task queue of their own. All end with the test. */
+export async function startRig(options: RigOptions = {}) {
+  const [home, workspace] = [scratchFolder(), scratchFolder()];
+  const model = await startModel(options.model);
+  onTestFinished(() => model.close());
+  const env: Env = {
+    PATH: process.env.PATH,
+    HOME: process.env.HOME,
+    LONGHAUL_HOME: home,
+    LONGHAUL_TASK_QUEUE: `test-${randomUUID()}`,
+    LONGHAUL_LOG_LEVEL: process.env.LONGHAUL_LOG_LEVEL ?? 'silent',
+    TEMPORAL_ADDRESS: inject('temporalAddress'),
+    OPENAI_API_KEY: 'sk-key-of-the-rig',
+    OPENAI_BASE_URL: model.url,
+    ...options.env,
+  };
+  const write = (path: string, content: string | Uint8Array) => {
+    mkdirSync(dirname(join(workspace, path)), { recursive: true });
+    writeFileSync(join(workspace, path), content);
+  };
+  for (const [path, content] of Object.entries(options.files ?? {})) write(path, content);
+  const configure = (config: string) => writeFileSync(join(home, 'config.toml'), config);
+  if (options.config) configure(options.config);
+  if (options.hooks) writeFileSync(join(home, 'hooks.json'), hooksFile(options.hooks));
+
+  const startWorker = async (given: WorkerOptions = {}) => {
+    const worker = await createWorker({ env, tools: options.tools, graceMs: 0, ...given });
+    const running = worker.run();
+    const stop = () => (worker.shutdown(), running);
+    onTestFinished(stop);
+    return { stop };
+  };
+  const worker = options.worker === false ? undefined : await startWorker();
+  const client = await connect({ env });
+  onTestFinished(() => client.close());
+
+  return {
+    ...{ home, workspace, env, model, client, worker, startWorker, write, configure },
+    /** A new thread on the workspace. */
+    thread: async (given?: ThreadOptions) => (await client.openThread({ cwd: workspace, ...given })).thread,
+    /** A file of the workspace, or nothing if there is none. */
+    read: (path: string) =>
+      existsSync(join(workspace, path)) ? readFileSync(join(workspace, path), 'utf8') : undefined,
+  };
+}
+
+/** The thread's events so far, or those of one type. */
+export async function eventsOf(thread: Thread): Promise<ThreadEvent[]>;
+export async function eventsOf<Type extends ThreadEvent['type']>(thread: Thread, type: Type): Promise<EventOf<Type>[]>;
+export async function eventsOf(thread: Thread, type?: string) {
+  const events = [];
+  for await (const event of thread.events()) if (!type || event.type === type) events.push(event);
+  return events;
+}
+
+/** Waits for the first such event, which may already be in the log. */
+export async function eventOf<Type extends ThreadEvent['type']>(
+  thread: Thread,
+  type: Type,
+  matches: (event: EventOf<Type>) => unknown = () => true,
+) {
+  for await (const event of thread.watch()) {
+    if (event.type === type && matches(event as EventOf<Type>)) return event as EventOf<Type>;
+  }
+  throw new Error('unreachable: a watch never ends');
+}
+
+/** Waits for the end of a turn, by its number. */
+export function endOf(thread: Thread, turn = 1) {
+  return eventOf(thread, 'turn.completed', ({ turn_id }) => turn_id === `turn-${turn}`);
+}
+
+/** A shell command that waits until the workspace has this file. */
+export function gate(file: string) {
+  return `while [ ! -e ${file} ]; do sleep 0.02; done`;
+}
+
+function hooksFile(hooks: NonNullable<RigOptions['hooks']>) {
+  const groupsOf = (command: string | object[]) =>
+    typeof command === 'string' ? [{ hooks: [{ type: 'command', command }] }] : command;
+  return JSON.stringify({
+    hooks: Object.fromEntries(Object.entries(hooks).map(([event, given]) => [event, groupsOf(given)])),
+  });
+}
