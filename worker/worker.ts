@@ -75,7 +75,7 @@ async function assemble(
   const janitor = new Janitor(store, commands, (err) => logger.warn({ err }, 'Could not end the commands of a turn'));
   const model = createModelClient();
   const mcp = createMcp();
-  defer(() => Promise.all([janitor.close(), commands.close(), model.close(), mcp.close()]));
+  for (const part of [mcp, model, commands, janitor]) defer(() => part.close());
 
   const detach = new AbortController();
   setMaxListeners(0, detach.signal);

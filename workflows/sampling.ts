@@ -17,7 +17,9 @@ export async function sampleAndDrainTools(turn: Turn, inputs: string[]): Promise
       running.set(call.index, done);
     }
   };
-  setHandler(callsSignal, (early) => void (early?.step === step && Array.isArray(early.calls) && start(early.calls)));
+  setHandler(callsSignal, (early) => {
+    if (early?.step === step && Array.isArray(early.calls)) start(early.calls);
+  });
 
   const summary = `step ${step}: sample, ${turn.describeStep(inputs)}`;
   turn.show(summary);

@@ -49,7 +49,9 @@ export class Turn {
           .catch(() => {});
       }
     });
-    setHandler(wakeSignal, () => void this.wakeups++);
+    setHandler(wakeSignal, () => {
+      this.wakeups++;
+    });
     setHandler(yieldSignal, () => void (this.askedToYield = true));
   }
 
