@@ -8,6 +8,7 @@ import type { EventOf } from '../../protocol/events.ts';
 import type { Env } from '../../store/home.ts';
 import { startModel } from './model.ts';
 import { scratchFolder } from './settings-home.ts';
+import { spawnWorker, type WorkerProcessOptions } from './worker-process.ts';
 
 export type Rig = Awaited<ReturnType<typeof startRig>>;
 
@@ -63,6 +64,12 @@ export async function startRig(options: RigOptions = {}) {
 
   return {
     ...{ home, workspace, env, model, client, worker, startWorker, write, configure },
+    /** A worker in a process of its own, to kill, freeze and restart. It runs the last build. */
+    spawnWorker: async ({ env: more, ...given }: WorkerProcessOptions & { env?: Env } = {}) => {
+      const spawned = await spawnWorker({ ...env, ...more }, given);
+      onTestFinished(spawned.kill);
+      return spawned;
+    },
     /** A new thread on the workspace. */
     thread: async (given?: ThreadOptions) => (await client.openThread({ cwd: workspace, ...given })).thread,
     /** A file of the workspace, or nothing if there is none. */
