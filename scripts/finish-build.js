@@ -1,5 +1,5 @@
 // What `tsc` does not do: bundle the workflows, so that a worker need not at start, and make the CLI executable.
-import { chmodSync, existsSync, writeFileSync } from 'node:fs';
+import { chmodSync, writeFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { bundleWorkflowCode, DefaultLogger } from '@temporalio/worker';
 
@@ -11,4 +11,4 @@ const { code } = await bundleWorkflowCode({
   logger: new DefaultLogger('WARN'),
 });
 writeFileSync(dist('workflow-bundle.js'), code);
-if (existsSync(dist('cli/main.js'))) chmodSync(dist('cli/main.js'), 0o755);
+chmodSync(dist('cli/main.js'), 0o755);

@@ -14,13 +14,18 @@ export function allProviders(config: Config): Map<string, ProviderConfig> {
   return new Map(Object.entries({ ...config.model_providers, [OPENAI]: withKey }));
 }
 
-export function resolveProvider(id: string, config: Config, env: Env): Provider {
+export function findProvider(id: string, config: Config): ProviderConfig {
   const providers = allProviders(config);
   const entry = providers.get(id);
   if (!entry) {
     const known = [...providers.keys()].join(', ');
     throw new UsageError(`Unknown provider ${JSON.stringify(id)}. Use one of ${known}, or add it to config.toml.`);
   }
+  return entry;
+}
+
+export function resolveProvider(id: string, config: Config, env: Env): Provider {
+  const entry = findProvider(id, config);
   const apiKey = entry.env_key && headerValue(entry.env_key, env);
   if (entry.env_key && !apiKey) {
     const other = id === OPENAI ? ', or choose another model_provider in config.toml' : '';

@@ -1,7 +1,7 @@
 /** The worker's settings: the files of the home, the environment, and what each thread names. */
-import type { Hook, JobSettings, Limits, Settings, WorkerSettings } from '../../activities/settings.ts';
+import type { Hook, JobSettings, Limits, Model, Settings, WorkerSettings } from '../../activities/settings.ts';
 import type { ThreadSettings } from '../../protocol/thread-settings.ts';
-import { type Env, homePath } from '../../store/home.ts';
+import { type Env, homePath, hostId } from '../../store/home.ts';
 import { configFile } from './config-file.ts';
 import type { Config } from './config-schema.ts';
 import { hiddenPaths, secretValues, temporalConfig } from './credentials.ts';
@@ -10,7 +10,7 @@ import { hooksFile } from './hooks-file.ts';
 import { resolveMcpServers } from './mcp-servers.ts';
 import { resolveModel } from './models.ts';
 import { profileFile } from './profile.ts';
-import { resolveProvider } from './providers.ts';
+import { findProvider, resolveProvider } from './providers.ts';
 import { resolveAccess } from './sandbox-policy.ts';
 import type { Warn } from './settings-file.ts';
 import { toMs } from './value-schemas.ts';
@@ -71,6 +71,25 @@ export function loadSettings({ env, onWarning }: { env: Env; onWarning: Warn }):
 /** What a thread would run under in this shell. Throws the `UsageError` that the worker would meet, and starts nothing. */
 export function checkThread(env: Env, thread: ThreadSettings, cwd: string | undefined, onWarning: Warn): JobSettings {
   return loadSettings({ env, onWarning }).forThread({ ...thread, profile: undefined }, cwd);
+}
+
+/**
+ * Refuses what a worker that runs apart from this shell could not honour, and returns the model. That worker's keys are
+ * its own, and its files are known only if its host is this home.
+ */
+export function checkOverrides(
+  env: Env,
+  thread: ThreadSettings,
+  place: { cwd: string; host?: string },
+  onWarning: Warn,
+): Model | undefined {
+  const home = homePath(env);
+  if (place.host !== undefined && place.host !== hostId(home)) return undefined;
+  const { config } = configFile(home, onWarning)();
+  hooksFile(home, onWarning)();
+  findProvider(thread.provider ?? config.model_provider, config);
+  resolveAccess(thread, place.cwd, config);
+  return resolveModel(thread, config);
 }
 
 function areSame(a: Sources, b: Sources): boolean {

@@ -10,6 +10,7 @@ import { isAlive } from '../../activities/commands/processes.ts';
 import { messageOf, UsageError } from '../../protocol/errors.ts';
 import { type Env, homePath, taskQueue } from '../../store/home.ts';
 import { readStackRecord, type StackRecord, stackRecordPath } from '../../store/stack-record.ts';
+import { externalTemporal } from '../../store/temporal-target.ts';
 import { findProgram } from '../programs.ts';
 import { endProcess } from './end-process.ts';
 import { GRACE_MS, type Launch, LOCK_TAKEN, logPath, type Part, stackPath } from './layout.ts';
@@ -32,6 +33,11 @@ export interface StackStatus {
 const START_TIMEOUT_MS = 120_000;
 const POLL_MS = 20;
 const built = createRequire(import.meta.url).resolve;
+
+/** Whether this environment leaves Temporal to the embedded stack, by naming no server of its own. */
+export async function isEmbedded(env: Env): Promise<boolean> {
+  return !(await externalTemporal(env));
+}
 
 /** Resolves once the server takes requests. The worker may still be starting: work waits for it in the task queue. */
 export async function ensureStack(env: Env, options: StartOptions = {}): Promise<StackRecord> {

@@ -1,0 +1,12 @@
+import type { Command } from 'commander';
+import { print } from '../print.ts';
+
+export function define(command: Command): void {
+  command.description('stop the embedded stack; jobs go on at its next start').action(down);
+}
+
+async function down(): Promise<void> {
+  const { stopStack } = await import('../../worker/stack/stack.ts');
+  const ran = await stopStack(process.env);
+  print(ran ? 'The stack is down. Open jobs go on at the next `longhaul up`.' : 'No stack was running.');
+}

@@ -1,0 +1,75 @@
+import { createHash } from 'node:crypto';
+import { resolve } from 'node:path';
+import type { Command } from 'commander';
+import { withClient } from '../connect.ts';
+import { followTurn } from '../follow.ts';
+import { readImages, readSchema, readText } from '../input.ts';
+import {
+  addBrakeFlags,
+  addSettingsFlags,
+  type BrakeFlags,
+  brakesFrom,
+  repeatable,
+  type SettingsFlags,
+  settingsFrom,
+} from '../options.ts';
+import { prepareJob } from '../prepare.ts';
+import { print, say } from '../print.ts';
+
+interface Flags extends SettingsFlags, BrakeFlags {
+  thread?: string;
+  cd?: string;
+  until?: string;
+  outputSchema?: string;
+  image?: string[];
+  json?: boolean;
+  detach?: boolean;
+  id?: string;
+}
+
+export function define(command: Command): void {
+  command
+    .description('start a job, or continue one, and follow its turn')
+    .argument('[prompt]', 'what to do, or - to read it from stdin')
+    .option('-t, --thread <id>', 'continue this thread, or create it if it is new')
+    .option('-C, --cd <dir>', 'the folder to work in (default: this one)')
+    .option('--until <command>', 'the job is not done until this command exits 0')
+    .option('--output-schema <file>', 'a JSON Schema that the final answer must match')
+    .option('-i, --image <file>', 'attach an image (repeatable)', repeatable)
+    .option('--json', 'print one event a line')
+    .option('-d, --detach', "print the thread's id and return")
+    .option('--id <id>', 'name this input, so that sending it again does nothing')
+    .action(run);
+  addSettingsFlags(command);
+  addBrakeFlags(command);
+}
+
+async function run(prompt: string | undefined, flags: Flags): Promise<void> {
+  const text = await readText(prompt);
+  const given = {
+    ...settingsFrom(flags),
+    ...brakesFrom(flags),
+    id: flags.id,
+    until: flags.until,
+    outputSchema: await readSchema(flags.outputSchema),
+    images: await readImages(flags.image),
+  };
+  await withClient(async (client) => {
+    const place = { id: threadIdOf(flags), cwd: flags.cd };
+    const { thread, created, options } = await prepareJob(client, { thread: place, text, options: given });
+    const receipt = await thread.send(text, options);
+    say(`${created ? 'Created' : 'Continuing'} thread ${thread.id}`);
+    if (flags.detach) return print(thread.id);
+    const { last_agent_message } = await followTurn(thread, receipt, flags);
+    if (!flags.json && last_agent_message) print(last_agent_message);
+  });
+}
+
+/** An input's id holds within a thread, so the same command must find the same thread even where it names none. */
+function threadIdOf({ thread, id, cd = '.' }: Flags): string | undefined {
+  if (thread !== undefined || id === undefined) return thread;
+  return createHash('sha256')
+    .update(`${resolve(cd)}\0${id}`)
+    .digest('hex')
+    .slice(0, 12);
+}

@@ -1,0 +1,55 @@
+/** Reads what the command line names: stdin, images and schemas. */
+import { createReadStream } from 'node:fs';
+import type { Readable } from 'node:stream';
+import { messageOf, UsageError } from '../protocol/errors.ts';
+import { imageType, MAX_IMAGE_BYTES } from '../protocol/image.ts';
+import { MAX_INPUT_BYTES } from '../protocol/input.ts';
+
+/** The argument, or stdin if the argument is `-`. `what` names it in errors. */
+export async function readText(argument: string | undefined, what = 'prompt'): Promise<string> {
+  if (argument === undefined) throw new UsageError(`Give a ${what}, or - to read it from stdin.`);
+  const text = argument === '-' ? decode(await readUpTo(process.stdin, MAX_INPUT_BYTES, `The ${what}`)) : argument;
+  if (!text.trim()) throw new UsageError(`The ${what} is empty.`);
+  return text;
+}
+
+export async function readImages(paths: string[] = []): Promise<Uint8Array[]> {
+  const images = [];
+  for (const path of paths) {
+    const bytes = await readUpTo(createReadStream(path), MAX_IMAGE_BYTES, `The image ${path}`);
+    if (!imageType(bytes)) throw new UsageError(`${path} is not a PNG, JPEG, GIF or WebP image.`);
+    images.push(bytes);
+  }
+  return images;
+}
+
+export async function readSchema(path: string | undefined): Promise<object | undefined> {
+  if (path === undefined) return undefined;
+  const text = decode(await readUpTo(createReadStream(path), MAX_INPUT_BYTES, `The output schema ${path}`));
+  try {
+    return JSON.parse(text) as object;
+  } catch (error) {
+    throw new UsageError(`The output schema ${path} is not JSON: ${messageOf(error)}`);
+  }
+}
+
+/** Stops at the limit, so that an endless source is refused as quickly as a large one. */
+async function readUpTo(source: Readable, limit: number, name: string): Promise<Buffer> {
+  const chunks: Buffer[] = [];
+  let size = 0;
+  try {
+    for await (const chunk of source as AsyncIterable<Buffer>) {
+      chunks.push(chunk);
+      if ((size += chunk.length) > limit) break;
+    }
+  } catch (error) {
+    throw new UsageError(`${name} cannot be read: ${messageOf(error)}`);
+  }
+  if (size > limit) throw new UsageError(`${name} is larger than ${limit / 2 ** 20} MiB.`);
+  return Buffer.concat(chunks);
+}
+
+/** Drops a BOM. */
+function decode(bytes: Uint8Array): string {
+  return new TextDecoder().decode(bytes);
+}

@@ -1,0 +1,81 @@
+/** The flags that several commands share, and what they ask of the client. */
+import { resolve } from 'node:path';
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import type { SettingsOptions, StartOptions } from '../client/options.ts';
+import { APPROVAL_POLICIES, SANDBOX_MODES } from '../protocol/thread-settings.ts';
+
+const UNIT_MS = { s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
+
+export interface SettingsFlags extends Pick<
+  SettingsOptions,
+  'model' | 'effort' | 'provider' | 'sandbox' | 'approvalPolicy'
+> {
+  network?: boolean;
+  writableRoot?: string[];
+}
+
+export interface BrakeFlags extends Pick<StartOptions, 'maxSteps' | 'maxTokens' | 'maxCost'> {
+  maxTime?: number;
+}
+
+export function addModelFlags(command: Command): Command {
+  return command
+    .optionsGroup('Settings, which stay with the thread:')
+    .option('-m, --model <name>', 'the model')
+    .option('--effort <level>', 'the reasoning effort, such as low, medium or high')
+    .option('--provider <name>', 'a [model_providers.NAME] of config.toml');
+}
+
+export function addSettingsFlags(command: Command): Command {
+  return addModelFlags(command)
+    .addOption(new Option('-s, --sandbox <mode>', 'what commands may do').choices(SANDBOX_MODES))
+    .addOption(new Option('-a, --approval-policy <policy>', 'when the job asks you').choices(APPROVAL_POLICIES))
+    .option('--network', 'let sandboxed commands use the network')
+    .option('--no-network', 'keep them off it')
+    .option('--writable-root <dir>', 'also let commands write here (repeatable)', repeatable);
+}
+
+export function addBrakeFlags(command: Command): Command {
+  return command
+    .optionsGroup('Brakes, for this turn:')
+    .option('--max-steps <count>', 'stop after this many requests to the model', positiveInteger)
+    .option('--max-tokens <count>', 'stop after this many tokens, in and out', positiveInteger)
+    .option('--max-time <duration>', 'stop after this long, such as 90s, 45m or 1h30m', duration)
+    .option('--max-cost <amount>', 'stop at this cost, by the [prices] of config.toml', positiveNumber);
+}
+
+export function settingsFrom(flags: SettingsFlags): SettingsOptions {
+  const { model, effort, provider, sandbox, approvalPolicy, network: networkAccess } = flags;
+  const writableRoots = flags.writableRoot?.map((path) => resolve(path));
+  return { model, effort, provider, sandbox, approvalPolicy, networkAccess, writableRoots };
+}
+
+export function brakesFrom({ maxSteps, maxTokens, maxTime: maxTimeMs, maxCost }: BrakeFlags): StartOptions {
+  return { maxSteps, maxTokens, maxTimeMs, maxCost };
+}
+
+export function repeatable(value: string, earlier: string[] = []): string[] {
+  return [...earlier, value];
+}
+
+export function positiveInteger(text: string): number {
+  if (/^\d{1,15}$/.test(text) && Number(text) > 0) return Number(text);
+  throw new InvalidArgumentError('Give a whole number above 0.');
+}
+
+function positiveNumber(text: string): number {
+  if (/^\d*\.?\d+$/.test(text) && Number(text) > 0) return Number(text);
+  throw new InvalidArgumentError('Give a number above 0, such as 2.50.');
+}
+
+/** In milliseconds. A bare number is seconds. */
+export function duration(text: string): number {
+  const spelled = /^[\d.]+$/.test(text) ? `${text}s` : text;
+  let ms = 0;
+  const rest = spelled.replace(/(\d+(?:\.\d+)?)([smhd])/gy, (_, amount: string, unit: keyof typeof UNIT_MS) => {
+    ms += Number(amount) * UNIT_MS[unit];
+    return '';
+  });
+  if (rest === '' && ms >= 1) return Math.round(ms);
+  throw new InvalidArgumentError('Give a duration such as 90s, 45m, 1h30m or 2d.');
+}

@@ -1,0 +1,76 @@
+/** What comes before a turn. Every check runs before anything is saved, started or created. */
+import { type Client, type ThreadOptions, workspaceFolder } from '../client/client.ts';
+import { type SendOptions, settingsOf } from '../client/options.ts';
+import type { ThreadStatus } from '../client/status.ts';
+import { checkInput } from '../client/submit.ts';
+import { newThreadId, type Thread } from '../client/thread.ts';
+import { UsageError } from '../protocol/errors.ts';
+import { checkThreadId } from '../protocol/ids.ts';
+import { ensureTemporal } from './connect.ts';
+import { warn } from './print.ts';
+
+export interface JobRequest {
+  /** The thread to continue or create. */
+  thread?: Pick<ThreadOptions, 'id' | 'cwd'>;
+  text?: string;
+  options: SendOptions;
+  env?: NodeJS.ProcessEnv;
+}
+
+export interface Job {
+  thread: Thread;
+  created: boolean;
+  /** The request's options, with the profile. Send these. */
+  options: SendOptions;
+}
+
+/** Checks the input and the settings, saves the profile, ensures the stack, and opens the thread. It sends nothing. */
+export async function prepareJob(client: Client, request: JobRequest): Promise<Job> {
+  const { text = '', env = process.env } = request;
+  const id = checkThreadId(request.thread?.id ?? newThreadId());
+  await checkInput(text, request.options);
+  const known = await findStatus(client, id);
+  const cwd = folderOf(known, request.thread?.cwd);
+  const profile = await settleSettings(env, { thread_id: id, cwd, ...known }, request.options);
+  const options = { ...request.options, profile };
+  await ensureTemporal(env);
+  return { ...(await client.openThread({ ...options, ...request.thread, id, cwd })), options };
+}
+
+/**
+ * Throws the `UsageError` that the worker would meet, as far as it can be known here. On the embedded stack, saves this
+ * shell's provider as a profile and returns its name.
+ */
+export async function settleSettings(
+  env: NodeJS.ProcessEnv,
+  thread: Pick<ThreadStatus, 'thread_id' | 'cwd'> & Partial<Pick<ThreadStatus, 'host' | 'settings'>>,
+  options: SendOptions,
+): Promise<string | undefined> {
+  const { isEmbedded } = await import('../worker/stack/stack.ts');
+  const { checkOverrides, checkThread } = await import('../worker/settings/settings.ts');
+  const { saveProfile } = await import('../worker/settings/profile.ts');
+  const embedded = await isEmbedded(env);
+  const settings = { ...thread.settings, ...settingsOf(options) };
+  const model = embedded
+    ? checkThread(env, settings, thread.cwd, warn).model
+    : checkOverrides(env, settings, thread, warn);
+  if (options.maxCost !== undefined && model && !model.price) {
+    throw new UsageError(`--max-cost needs the price of ${model.name}. Add [prices."${model.name}"] to config.toml.`);
+  }
+  return embedded ? saveProfile(env, thread.thread_id) : undefined;
+}
+
+async function findStatus(client: Client, id: string): Promise<ThreadStatus | undefined> {
+  try {
+    return await (await client.thread(id)).status();
+  } catch (error) {
+    if (error instanceof UsageError) return undefined;
+    throw error;
+  }
+}
+
+function folderOf(known: ThreadStatus | undefined, given: string | undefined): string {
+  if (!known) return workspaceFolder(given ?? '.');
+  if (given === undefined || workspaceFolder(given) === known.cwd) return known.cwd;
+  throw new UsageError(`--cd cannot move thread ${known.thread_id}, which works in ${known.cwd}. Start a new thread.`);
+}
