@@ -8,7 +8,10 @@ export interface Database {
   dialect: Dialect;
   /** Reads what is committed. */
   read: Query;
-  /** Durable once it resolves. `work` awaits nothing but its own queries, since it holds locks. */
+  /**
+   * Durable once it resolves. `work` awaits nothing but its own queries, since it holds locks, and changes nothing
+   * else, since it runs again if the connection breaks under it.
+   */
   write<T>(work: (query: Query) => Promise<T>): Promise<T>;
   /** Calls back when another process may have changed the named thread, or with no name, any thread. */
   listen(onChange: (threadId?: string) => void): () => void;
@@ -25,5 +28,6 @@ export interface Dialect {
   list: string;
   /** Statements, where a write does not already exclude all others and wake listeners. */
   lockSchema?: string;
+  lockBlobRefs?: string;
   notify?: string;
 }

@@ -65,6 +65,7 @@ export class LogReader {
 
 /** Holds the thread's lock. `state` includes what it has appended, but its reads of events do not. */
 export class Transaction extends LogReader {
+  readonly appended: ThreadEvent[] = [];
   private readonly unsaved: unknown[][] = [];
 
   constructor(
@@ -83,6 +84,7 @@ export class Transaction extends LogReader {
     // Folded as it will be read back, with nothing undefined in it.
     const event = { seq: state.seq + 1, thread_id: state.id, ...JSON.parse(data) } as Body & ThreadEvent;
     fold(state, event);
+    this.appended.push(event);
     this.unsaved.push([state.id, event.seq, key, body.type, data]);
     return event;
   }

@@ -6,6 +6,8 @@ const MIGRATIONS: ((dialect: Dialect) => string[])[] = [
   ({ bytes }) => [
     `CREATE TABLE threads (
        id TEXT PRIMARY KEY, seq INTEGER NOT NULL, updated_at TEXT NOT NULL, phase TEXT NOT NULL, state TEXT NOT NULL)`,
+    `CREATE INDEX threads_by_change ON threads (updated_at DESC, id)`,
+    `CREATE INDEX threads_by_phase ON threads (phase, updated_at DESC, id)`,
     `CREATE TABLE events (
        thread_id TEXT NOT NULL, seq INTEGER NOT NULL, key TEXT NOT NULL, type TEXT NOT NULL, data TEXT NOT NULL,
        PRIMARY KEY (thread_id, seq), UNIQUE (thread_id, key))`,

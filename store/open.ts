@@ -8,19 +8,19 @@ import { Store } from './store.ts';
 /** Opens the store that `LONGHAUL_STORE_URL` names, or the home's, and brings it to this release's format. */
 export async function openStore(env: Env): Promise<Store> {
   const location = storeLocation(env);
+  const name = typeof location === 'string' ? location : `${location.protocol}//${location.host}${location.pathname}`;
   let db: Database | undefined;
   try {
     db =
       typeof location === 'string'
         ? await (await import('./sqlite.ts')).openSqlite(location)
-        : (await import('./postgres.ts')).openPostgres(location);
+        : await (await import('./postgres.ts')).openPostgres(location, name);
     await migrate(db);
     return new Store(db);
   } catch (error) {
     await db?.close();
     if (error instanceof UsageError) throw error;
-    const cause = error instanceof AggregateError ? error.errors[0] : error;
-    throw new UsageError(`Cannot open the store ${db?.name ?? String(location)}: ${messageOf(cause)}`);
+    throw new UsageError(`Cannot open the store ${name}: ${messageOf(error)}`);
   }
 }
 
@@ -29,7 +29,11 @@ export function storeLocation(env: Env): string | URL {
   const url = env.LONGHAUL_STORE_URL;
   if (!url) return join(homePath(env), 'store.db');
   if (/^sqlite:./.test(url)) return resolve(url.replace(/^sqlite:(\/\/)?/, ''));
-  if (/^postgres(ql)?:\/\//.test(url) && URL.canParse(url)) return new URL(url);
+  const parsed = /^postgres(ql)?:\/\//.test(url) && URL.parse(url);
+  // A raw "/", "?" or "#" in a password ends the host early, and the rest of it would show up in messages.
+  if (parsed && !/^[^=]*@/.test(parsed.pathname + parsed.search + parsed.hash)) return parsed;
   // The value is not repeated, since it may hold a password.
-  throw new UsageError('LONGHAUL_STORE_URL is not a valid postgres://USER:PASSWORD@HOST/DATABASE or sqlite:PATH.');
+  throw new UsageError(
+    'LONGHAUL_STORE_URL is not a valid postgres://USER:PASSWORD@HOST/DATABASE or sqlite:PATH. Percent-encode any "/", "?" or "#" in the password.',
+  );
 }

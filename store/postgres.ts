@@ -1,52 +1,86 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import pg from 'pg';
+import { messageOf } from '../protocol/errors.ts';
 import type { Database, Query } from './database.ts';
 
 const CHANNEL = 'longhaul_threads';
 /** Notifications are lost while the listener reconnects, so everything is also looked at this often. */
 const POLL_MS = 1000;
+/** Long enough to ride out a restart or a failover. */
+const PATIENCE_MS = 30_000;
+/** SQLSTATEs: a broken connection, a deadlock, a stalled transaction, too many connections, a shutdown or a start. */
+const PASSING_STATES = /^(08...|40P01|25P03|53300|57P0[123])$/;
 
-export function openPostgres(url: URL): Database {
+/** Rejects at once if the server cannot be reached. Once it has been, its absence costs only time. */
+export async function openPostgres(url: URL, name: string): Promise<Database> {
   const config: pg.ClientConfig = {
     connectionString: url.href,
     connectionTimeoutMillis: 10_000,
     keepAlive: true,
+    keepAliveInitialDelayMillis: 10_000,
     application_name: 'longhaul',
   };
   const pool = new pg.Pool({ ...config, max: 10, allowExitOnIdle: true });
   // A broken connection also fails its query, if it has one, and the pool drops it.
   pool.on('error', ignore).on('connect', (client) => client.on('error', ignore));
+  (await pool.connect()).release();
+
+  async function patiently<T>(attempt: () => Promise<T>): Promise<T> {
+    const deadline = Date.now() + PATIENCE_MS;
+    for (let delay = 20; ; delay = Math.min(2 * delay, 500)) {
+      try {
+        return await attempt();
+      } catch (error) {
+        if (!(error instanceof PassingFault)) throw error;
+        if (pool.ending || Date.now() > deadline) throw new Error(`The store ${name} failed: ${error.message}`);
+        await sleep(delay * (0.5 + Math.random()));
+      }
+    }
+  }
 
   return {
-    name: `${url.protocol}//${url.host}${url.pathname}`,
+    name,
     dialect: {
       bytes: 'BYTEA',
       forUpdate: 'FOR UPDATE',
       now: '(extract(epoch FROM clock_timestamp()) * 1000)::float8',
       list: '(SELECT json_array_elements_text(?::json))',
       lockSchema: "SELECT pg_advisory_xact_lock(hashtext('longhaul'))",
+      lockBlobRefs: 'LOCK TABLE blob_refs IN SHARE ROW EXCLUSIVE MODE',
       notify: `SELECT pg_notify('${CHANNEL}', ?)`,
     },
-    read: queryOn(pool),
-    async write(work) {
-      const client = await pool.connect();
-      try {
-        // A worker that freezes in mid-write must not keep a thread locked.
-        await client.query("BEGIN; SET LOCAL idle_in_transaction_session_timeout = '5s'");
-        const result = await work(queryOn(client));
-        await client.query('COMMIT');
-        client.release();
-        return result;
-      } catch (error) {
-        await client.query('ROLLBACK').then(
-          () => client.release(),
-          () => client.release(true),
-        );
-        throw error;
-      }
-    },
+    read: (sql, parameters) => patiently(() => queryOn(pool)(sql, parameters)),
+    write: (work) => patiently(() => inTransaction(pool, work)),
     listen: (onChange) => listen(config, onChange),
     close: () => pool.end(),
   };
+}
+
+/** Nothing was committed, and another attempt may well succeed. */
+class PassingFault extends Error {}
+
+function rethrow(error: Error): never {
+  const passing = !(error instanceof pg.DatabaseError) || PASSING_STATES.test(error.code ?? '');
+  throw passing ? new PassingFault(messageOf(error)) : error;
+}
+
+async function inTransaction<T>(pool: pg.Pool, work: (query: Query) => Promise<T>): Promise<T> {
+  const client = await pool.connect().catch(rethrow);
+  try {
+    // A worker that freezes in mid-write must not keep a thread locked.
+    await client.query("BEGIN; SET LOCAL idle_in_transaction_session_timeout = '5s'").catch(rethrow);
+    const result = await work(queryOn(client));
+    // Never a passing fault: a commit whose answer is lost may have happened, which only the caller's keys can tell.
+    await client.query('COMMIT');
+    client.release();
+    return result;
+  } catch (error) {
+    await client.query('ROLLBACK').then(
+      () => client.release(),
+      () => client.release(true),
+    );
+    throw error;
+  }
 }
 
 function listen(config: pg.ClientConfig, onChange: (threadId?: string) => void): () => void {
@@ -77,10 +111,8 @@ function listen(config: pg.ClientConfig, onChange: (threadId?: string) => void):
 function queryOn(client: pg.Pool | pg.PoolClient): Query {
   return async <Row>(sql: string, parameters: readonly unknown[] = []) => {
     let count = 0;
-    const { rows } = await client.query(
-      sql.replaceAll('?', () => `$${++count}`),
-      [...parameters],
-    );
+    const numbered = sql.replaceAll('?', () => `$${++count}`);
+    const { rows } = await client.query(numbered, [...parameters]).catch(rethrow);
     return rows as Row[];
   };
 }

@@ -1,6 +1,7 @@
 /** The thread logs and their blobs, on SQLite or PostgreSQL. */
 import { createHash } from 'node:crypto';
 import { UsageError } from '../protocol/errors.ts';
+import type { ThreadEvent } from '../protocol/events.ts';
 import { blankState } from '../protocol/fold.ts';
 import type { Phase, ThreadState } from '../protocol/thread-state.ts';
 import type { Database, Query } from './database.ts';
@@ -8,6 +9,8 @@ import { LogReader, Transaction } from './log.ts';
 import { Subscriptions } from './subscriptions.ts';
 
 export class Store {
+  /** Hears of each transaction of this process, once it is durable. It must not throw. */
+  onCommit?: (events: readonly ThreadEvent[], state: ThreadState) => void;
   private readonly subscriptions: Subscriptions;
 
   constructor(readonly db: Database) {
@@ -31,12 +34,15 @@ export class Store {
 
   /** Runs `work` alone on the thread. All that it appends is durable when this resolves, or none of it is. */
   async transact<T>(threadId: string, work: (tx: Transaction) => T | Promise<T>): Promise<T> {
-    const { result, changed } = await this.db.write(async (query) => {
+    const { result, saved } = await this.db.write(async (query) => {
       const state = existing(threadId, await readState(query, threadId, this.db.dialect.forUpdate));
       const tx = new Transaction(state, query, this.db.dialect);
-      return { result: await work(tx), changed: (await tx.save()) ? state : undefined };
+      return { result: await work(tx), saved: (await tx.save()) ? tx : undefined };
     });
-    if (changed) this.subscriptions.publish(changed);
+    if (saved) {
+      this.subscriptions.publish(saved.state);
+      this.onCommit?.(saved.appended, saved.state);
+    }
     return result;
   }
 
