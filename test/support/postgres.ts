@@ -44,8 +44,9 @@ export async function startPostgres() {
       await client.query(`CREATE DATABASE ${name}`).finally(() => client.end());
       return urlOf(name);
     },
-    restart: async () => {
+    restart: async (whileDown?: () => void) => {
       await kill();
+      whileDown?.();
       child = await start();
     },
     stop: async () => {

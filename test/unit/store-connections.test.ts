@@ -1,0 +1,94 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { UsageError } from '../../protocol/errors.ts';
+import { openStore } from '../../store/open.ts';
+import { freePorts } from '../../worker/stack/temporal-server.ts';
+import { scratchFolder } from '../support/settings-home.ts';
+import { createThread, filePostgres, heard, note, notesOf, opened } from '../support/stores.ts';
+
+const postgres = filePostgres();
+const newDatabase = async () => ({ LONGHAUL_STORE_URL: await (await postgres()).createDatabase() });
+
+async function refusal(url: string) {
+  const error = await openStore({ LONGHAUL_STORE_URL: url }).catch((thrown: unknown) => thrown);
+  expect(error).toBeInstanceOf(UsageError);
+  return (error as Error).message;
+}
+
+test('SQLite writes ahead and syncs in full', async () => {
+  const { db } = await opened({ LONGHAUL_HOME: scratchFolder() });
+
+  expect(await db.read('PRAGMA journal_mode')).toEqual([{ journal_mode: 'wal' }]);
+  expect(await db.write((query) => query('PRAGMA synchronous'))).toEqual([{ synchronous: 2 }]);
+});
+
+test('a file that is no database is refused by name', async () => {
+  const file = join(scratchFolder(), 'notes.txt');
+  writeFileSync(file, 'These are notes.\n'.repeat(100));
+
+  expect(await refusal(`sqlite:${file}`)).toBe(`Cannot open the store ${file}: file is not a database`);
+});
+
+test('a wrong store URL is refused with its cause, and without its password', async () => {
+  const { url } = await postgres();
+  const [port] = await freePorts([0]);
+  const causes = {
+    [`${url}_missing`]: 'database "postgres_missing" does not exist',
+    [url.replace('longhaul:', 'stranger:')]: 'role "stranger" does not exist',
+    [`${url}?sslmode=verify-full`]: 'does not support SSL',
+    [`postgres://me:store-password@127.0.0.1:${port}/db`]: 'ECONNREFUSED',
+    [`postgres://127.0.0.1:${port}/db?user=me@home&password=store-password`]: 'ECONNREFUSED',
+    'mysql://me:store-password@127.0.0.1/db': 'is not a valid postgres://',
+    'postgres://me:store-password#1@127.0.0.1/db': 'Percent-encode',
+    'postgres://localhost:1/store-password@127.0.0.1/db': 'Percent-encode',
+  };
+
+  for (const [wrong, cause] of Object.entries(causes)) {
+    const message = await refusal(wrong);
+    expect(message).toContain(cause);
+    expect(message).not.toContain('store-password');
+  }
+});
+
+test('on PostgreSQL a notification wakes a subscriber, with no poll', async () => {
+  const env = await newDatabase();
+  const [store, watcher] = [await opened(env), await opened(env)];
+  await createThread(store, 't');
+  vi.useFakeTimers({ toFake: ['setInterval'] });
+  onTestFinished(() => void vi.useRealTimers());
+
+  // The watcher also looks once on subscribing and once on connecting, which cannot account for all of these.
+  const changes = [2, 3, 4, 5].map((seq) => heard(watcher, 't', seq));
+  for (const [index, change] of changes.entries()) await note(store, 't', `${index}`).then(() => change);
+
+  expect(await notesOf(watcher, 't')).toHaveLength(4);
+});
+
+test('on PostgreSQL a poll finds the writes whose notifications were lost', async () => {
+  const env = await newDatabase();
+  const [store, watcher] = [await opened(env), await opened(env)];
+  await createThread(store, 't');
+  store.db.dialect.notify = undefined;
+
+  const changes = [2, 3, 4].map((seq) => heard(watcher, 't', seq));
+  for (const [index, change] of changes.entries()) await note(store, 't', `${index}`).then(() => change);
+
+  expect(await notesOf(watcher, 't')).toHaveLength(3);
+});
+
+test('a write that a crash of PostgreSQL cuts short is made once, and subscribers hear of it', async () => {
+  const env = await newDatabase();
+  const [store, watcher] = [await opened(env), await opened(env)];
+  await createThread(store, 't');
+  const change = heard(watcher, 't', 2);
+  let restarted: Promise<void> | undefined;
+
+  await store.transact('t', async (tx) => {
+    tx.append('once', { type: 'warning', message: 'once' });
+    await (restarted ??= (await postgres()).restart());
+  });
+
+  await change;
+  expect(await notesOf(watcher, 't')).toEqual(['once']);
+});
