@@ -21,7 +21,7 @@ test('crashes of PostgreSQL cost a job and its watcher only time', async () => {
   );
   await eventOf(thread, 'tool.started');
   await thread.steer('S');
-  let asked;
+  let asked: Promise<unknown> | undefined;
   await server.restart(() => (rig.write('go', ''), (asked = thread.status())));
   expect(await asked).toMatchObject({ status: 'running' });
   const last = await rig.model.next();
