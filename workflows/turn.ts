@@ -158,10 +158,14 @@ export class Turn {
 
   private async askToStop(summary: string): Promise<StopOutcome> {
     const { checkpoint } = this;
-    this.show(summary);
     const request = { ...this.ref, round: ++checkpoint.stop_rounds, stop_hook_active: checkpoint.stop_hook_active };
-    const outcome = await activity(summary).runHooks(request);
-    if (outcome.kind === 'block') Object.assign(checkpoint, { stop_hook_active: true, reasons: ['stop_hook'] });
-    return outcome;
+    for (;;) {
+      const since = this.wakeups;
+      this.show(summary);
+      const outcome = await activity(summary).runHooks(request);
+      if (outcome.kind === 'block') Object.assign(checkpoint, { stop_hook_active: true, reasons: ['stop_hook'] });
+      if (outcome.kind !== 'parked') return outcome;
+      await this.sleep({ since, ms: outcome.delay_ms, reason: outcome.reason });
+    }
   }
 }

@@ -1,13 +1,14 @@
 /** The model is done and nothing is pending. May the turn end? */
 import type { BodyOf } from '../../protocol/events.ts';
 import type { HookResult } from '../../protocol/hooks.ts';
-import type { StopOutcome, StopRequest } from '../../protocol/lap.ts';
+import type { Parked, StopOutcome, StopRequest } from '../../protocol/lap.ts';
 import type { Review } from '../../protocol/review.ts';
 import { headAndTail } from '../../protocol/text.ts';
 import { answerOf } from '../../store/turns.ts';
 import type { CommandResult } from '../commands/command.ts';
 import { describeEnd } from '../commands/describe.ts';
 import { ended, halted, type Job, withJob } from '../job.ts';
+import { withSoundSettings } from '../sampling/faults.ts';
 import { outputSchemaOf } from '../sampling/output-schema.ts';
 import type { Services } from '../services.ts';
 import { type NamedResult, runHooks, runJournalled } from './run.ts';
@@ -16,40 +17,42 @@ import { stopVerdict } from './verdict.ts';
 const MAX_SCHEMA_MISMATCHES = 3;
 const MAX_UNTIL_OUTPUT = 10_000;
 
-export function runStopHooks(services: Services, request: StopRequest): Promise<StopOutcome> {
-  return withJob(services, request, async (job) => {
-    const { turn } = job;
-    const key = `${job.turnId}/stop-${request.round}`;
-    const log = services.store.log(job.threadId);
-    if (await log.has(`${key}/prompt`)) return { kind: 'block' };
-    const answer = await answerOf(log, turn);
+export function runStopHooks(services: Services, request: StopRequest): Promise<StopOutcome | Parked> {
+  return withJob(services, request, (job) => withSoundSettings(job, () => askToStop(job, request)));
+}
 
-    const mismatch = await checkAnswer(job, answer);
-    if (mismatch && turn.counts.schema_mismatches >= MAX_SCHEMA_MISMATCHES) {
-      return ended('failed', `the final answer does not fit its schema: ${mismatch}`);
-    }
-    if (mismatch) {
-      const prompt = `Your final answer does not fit its JSON Schema: ${mismatch}. Answer again, with the JSON alone.`;
-      return block(job, key, 'output_schema', prompt);
-    }
-    if (turn.task.kind === 'review') return completeReview(job, answer ?? '');
+async function askToStop(job: Job, request: StopRequest): Promise<StopOutcome> {
+  const { turn } = job;
+  const key = `${job.turnId}/stop-${request.round}`;
+  const log = job.services.store.log(job.threadId);
+  if (await log.has(`${key}/prompt`)) return { kind: 'block' };
+  const answer = await answerOf(log, turn);
 
-    const fields = { stop_hook_active: request.stop_hook_active, last_assistant_message: answer };
-    const results = await Promise.all([
-      runHooks(job, job.state.parent ? 'SubagentStop' : 'Stop', { key, fields }),
-      runUntil(job, key),
-    ]);
-    if (job.interrupted.aborted) return halted(job);
+  const mismatch = await checkAnswer(job, answer);
+  if (mismatch && turn.counts.schema_mismatches >= MAX_SCHEMA_MISMATCHES) {
+    return ended('failed', `the final answer does not fit its schema: ${mismatch}`);
+  }
+  if (mismatch) {
+    const prompt = `Your final answer does not fit its JSON Schema: ${mismatch}. Answer again, with the JSON alone.`;
+    return block(job, key, 'output_schema', prompt);
+  }
+  if (turn.task.kind === 'review') return completeReview(job, answer ?? '');
 
-    const verdict = stopVerdict(results.flat());
-    if (verdict.kind === 'allow') return { kind: 'ended', ending: { status: 'completed' } };
-    if (verdict.kind === 'stop')
-      return { kind: 'ended', ending: { status: 'stopped', reason: verdict.reason ?? 'a stop hook said stop' } };
-    const cap = job.settings.limits.stopHookBlocks;
-    if (turn.counts.stop_blocks < cap) return block(job, key, 'stop_hook', verdict.prompt);
-    const who = results[1][0]?.status === 'blocked' ? 'the --until command still fails' : 'a stop hook still blocks';
-    return ended('limit_reached', `stop_hook_blocks: ${who} after ${cap} blocks`);
-  });
+  const fields = { stop_hook_active: request.stop_hook_active, last_assistant_message: answer };
+  const results = await Promise.all([
+    runHooks(job, job.state.parent ? 'SubagentStop' : 'Stop', { key, fields }),
+    runUntil(job, key),
+  ]);
+  if (job.interrupted.aborted) return halted(job);
+
+  const verdict = stopVerdict(results.flat());
+  if (verdict.kind === 'allow') return { kind: 'ended', ending: { status: 'completed' } };
+  if (verdict.kind === 'stop')
+    return { kind: 'ended', ending: { status: 'stopped', reason: verdict.reason ?? 'a stop hook said stop' } };
+  const cap = job.settings.limits.stopHookBlocks;
+  if (turn.counts.stop_blocks < cap) return block(job, key, 'stop_hook', verdict.prompt);
+  const who = results[1][0]?.status === 'blocked' ? 'the --until command still fails' : 'a stop hook still blocks';
+  return ended('limit_reached', `stop_hook_blocks: ${who} after ${cap} blocks`);
 }
 
 async function block(

@@ -7,7 +7,7 @@ import type { Ended, Obstacle, Parked } from '../../protocol/lap.ts';
 import { preview } from '../../protocol/text.ts';
 import type { OpenTurn } from '../../protocol/thread-state.ts';
 import type { Transaction } from '../../store/log.ts';
-import { ended, type Job } from '../job.ts';
+import { ended, halted, type Job } from '../job.ts';
 import { maskSecrets } from '../secrets.ts';
 import { classify, hasEncryptedReasoning } from './classify.ts';
 import type { Fault } from './model.ts';
@@ -60,6 +60,14 @@ export async function orParkOnSettings<T>(job: Job, work: () => Promise<T>): Pro
   }
 }
 
+/** As `orParkOnSettings`, for work that has no write of its own in which to end the parking. */
+export function withSoundSettings<T>(job: Job, work: () => Promise<T>): Promise<T | Parked | Ended> {
+  return orParkOnSettings(job, async () => {
+    if (job.turn.parked && job.settings) await job.transact(unpark);
+    return work();
+  });
+}
+
 export function describeFault({ settings }: Job, { status, message }: Fault): string {
   return preview(
     maskSecrets(`${settings.provider.name}${status ? ` answered ${status}` : ''}: ${message}`, settings.secrets),
@@ -80,6 +88,7 @@ export function unpark(tx: Transaction, turn: OpenTurn): void {
 }
 
 async function park(job: Job, cause: Parking['cause'], reason: string, delay_ms: number): Promise<Parked | Ended> {
+  if (job.interrupted.aborted) return halted(job);
   if (job.turn.options.never_park) return ended('failed', reason);
   const retry_at = new Date(Date.now() + delay_ms).toISOString();
   await job.transact((tx) => tx.append(`parked/${tx.state.seq}`, { type: 'turn.parked', cause, reason, retry_at }));

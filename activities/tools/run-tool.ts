@@ -10,6 +10,7 @@ import type { Call, OpenTurn } from '../../protocol/thread-state.ts';
 import { completeCall, NOT_STARTED } from '../../store/turns.ts';
 import { contextOf, firstWith, runHooks } from '../hooks/run.ts';
 import { halt, type Job, lastInput, withJob } from '../job.ts';
+import { withSoundSettings } from '../sampling/faults.ts';
 import { maskSecrets } from '../secrets.ts';
 import type { Services } from '../services.ts';
 import { gate, hookOccasion, type Pass, withInput } from './gate.ts';
@@ -32,9 +33,19 @@ export function runTool(services: Services, request: CallRequest): Promise<CallO
     const event = await services.store.log(job.threadId).at(call.seq);
     if (event?.type !== 'item.completed' || event.item.type !== 'call')
       throw new Error(`Event ${call.seq} is no call.`);
-    const result = await perform(job, request, call, event.item);
-    if ('suspended' in result) return { kind: 'suspended', until: result.until, reason: result.reason };
-    return record(job, request, event.item, result);
+    const { item } = event;
+    const outcome = await withSoundSettings(job, async (): Promise<CallOutcome> => {
+      const result = await perform(job, request, call, item);
+      if ('suspended' in result) return { kind: 'suspended', until: result.until, reason: result.reason };
+      return record(job, request, item, result);
+    });
+    if (outcome.kind === 'parked')
+      return { kind: 'suspended', until: Date.now() + outcome.delay_ms, reason: outcome.reason };
+    if (outcome.kind !== 'ended') return outcome;
+    // The call gets its output when the turn is closed.
+    const { status, reason } = outcome.ending;
+    await job.transact((tx) => halt(tx, { status, reason }));
+    return { kind: 'done' };
   });
 }
 
