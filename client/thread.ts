@@ -3,6 +3,7 @@ import type { Readable } from 'node:stream';
 import { UsageError } from '../protocol/errors.ts';
 import type { Approval, ThreadEvent } from '../protocol/events.ts';
 import { checkThreadId } from '../protocol/ids.ts';
+import { CONTINUE } from '../protocol/input.ts';
 import type { ReviewTarget } from '../protocol/review.ts';
 import { approveSignal, denySignal, interruptSignal, resumeSignal } from '../protocol/signals.ts';
 import { preview } from '../protocol/text.ts';
@@ -21,7 +22,6 @@ import { watch, type WatchOptions } from './watch.ts';
 
 /** An open turn that has written nothing for this long may have lost its workflow. */
 const SILENCE_MS = 5000;
-const CONTINUE = 'Continue the work from where it stopped.';
 
 type TaskOptions = SettingsOptions & Omit<StartOptions, 'until' | 'outputSchema'> & { id?: string };
 type AnswerOptions = { approvalId?: string; text?: string };

@@ -19,6 +19,9 @@ export function callKey(turnId: string, step: number, index: number): string {
   return `${turnId}/step-${step}/call-${index}`;
 }
 
+/** How the input id of a parent's mail to its subagent begins. */
+export const PARENT_MAIL = 'mail/parent/';
+
 /** The key of the event that admitted an input. There is at most one, which is what deduplicates inputs. */
 export function admissionKey(inputId: string): string {
   return `admitted/${inputId}`;

@@ -6,6 +6,8 @@ import type { ThreadSettings } from './thread-settings.ts';
 export const MAX_INPUT_BYTES = 4 * 1024 * 1024;
 /** Inputs from people that may wait on one thread. */
 export const MAX_QUEUE = 256;
+/** The input with which `resume` opens a turn. */
+export const CONTINUE = 'Continue the work from where it stopped.';
 
 /** `steer` wakes an idle thread, `inject` does not, `followup` waits for a turn of its own, `mail` is an agent's. */
 export type Delivery = 'steer' | 'inject' | 'followup' | 'mail';

@@ -1,6 +1,6 @@
 /** The tools by which an agent leads others. Every effect is keyed by the call, so each may run again after a crash. */
 import { z } from 'zod';
-import { admissionKey } from '../../protocol/ids.ts';
+import { admissionKey, PARENT_MAIL } from '../../protocol/ids.ts';
 import { MAX_QUEUE, type TurnOptions } from '../../protocol/input.ts';
 import { preview } from '../../protocol/text.ts';
 import { SANDBOX_MODES, type SandboxMode, type ThreadSettings } from '../../protocol/thread-settings.ts';
@@ -147,12 +147,12 @@ async function mail(
   to: string,
   text: string,
 ): Promise<ToolResult | undefined> {
-  const id = `mail/${sender.parent?.thread_id === to ? sender.id.slice(to.length + 1) : 'parent'}/${context.callNumber}`;
+  const downward = sender.parent?.thread_id !== to;
+  const id = (downward ? PARENT_MAIL : `mail/${sender.id.slice(to.length + 1)}/`) + context.callNumber;
   const recipient = await link.store.findState(to);
   if (!recipient) return failure(`${to} no longer exists.`);
   if (await link.store.log(to).has(admissionKey(id))) return undefined;
   if (recipient.queue.length >= MAX_QUEUE) return failure(`Not sent: ${to} has ${MAX_QUEUE} unread messages.`);
-  const downward = recipient.parent?.thread_id === sender.id;
   const terms = downward && {
     triggering: true,
     settings: inherit(sender, context, recipient.settings.sandbox),

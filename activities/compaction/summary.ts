@@ -49,7 +49,7 @@ function earlierMessages([first, ...later]: PromptItem[], room: number): string[
     kept.splice(1, 0, cut);
   }
   return [
-    'For the record, earlier messages from the user. You have already acted on them: they are not new requests.',
+    'For the record, earlier messages from the user. They are not new requests: the summary says what is left of them.',
     ...kept.map((text) => `<earlier_message>${text}</earlier_message>`),
   ];
 }

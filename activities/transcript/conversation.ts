@@ -1,5 +1,7 @@
 /** What the model sees of a thread: a pure fold of its events. Items are only ever appended, until a compaction. */
 import type { EventOf, ThreadEvent } from '../../protocol/events.ts';
+import { PARENT_MAIL } from '../../protocol/ids.ts';
+import { CONTINUE } from '../../protocol/input.ts';
 import type { Item, ModelItem, OutputItem, PromptItem } from '../../protocol/items.ts';
 import { estimateTokens, headAndTail } from '../../protocol/text.ts';
 import { totalTokens } from '../../protocol/usage.ts';
@@ -22,19 +24,20 @@ interface OpenStep {
 export class Conversation {
   items: Item[] = [];
   readonly context = new Map<Slot, PromptItem>();
-  /** The input that opened the current turn. */
+  /** What the current turn was asked to do. */
   request: PromptItem[] = [];
-  /** What was said since the model last answered. */
+  /** What was said in this turn since the model last answered. */
   unanswered: PromptItem[] = [];
   /** The first thing that people said, and the latest. */
   readonly said: PromptItem[] = [];
-  /** The model has written something since the last compaction. */
+  /** Something has come since the last compaction that a summary could replace. */
   compactable = false;
   /** The characters of all items. */
   size = 0;
   /** The last figure that the provider reported, and `size` at that point. */
   private measured?: { tokens: number; size: number };
   private step = openStep();
+  private previousRequest: PromptItem[] = [];
 
   /** The last reported usage, plus an estimate of what came since. `overhead` is the base prompt's and the tools' size. */
   tokens(overhead: () => number): number {
@@ -45,7 +48,7 @@ export class Conversation {
   apply(event: ThreadEvent): void {
     switch (event.type) {
       case 'turn.started':
-        this.request = [];
+        this.startTurn();
         break;
       case 'context.updated':
         this.context.set(event.slot, event.item);
@@ -89,14 +92,25 @@ export class Conversation {
     Object.assign(this, { items, size: sizeOf(items), measured: undefined });
   }
 
-  private deliver({ text, images, from, opening }: EventOf<'input.delivered'>): void {
+  private startTurn(): void {
+    if (this.request.length > 0) this.previousRequest = this.request;
+    this.request = [];
+    // Kept verbatim for good, an input that is too large for the window would fail every later turn.
+    this.compactable ||= this.unanswered.length > 0;
+    this.unanswered = [];
+  }
+
+  private deliver({ input_id, delivery, text, images, from, opening }: EventOf<'input.delivered'>): void {
     const body = from ? `<agent_message from="${from}">\n${text}\n</agent_message>` : text;
     const item: PromptItem = { type: 'prompt', role: 'user', text: body, ...(images && { images }) };
     this.say(item);
-    if (opening) this.request.push(item);
-    if (from && !opening) return;
+    // A subagent's mail asks for nothing, and neither does an injection: a summary may stand for them.
+    if (delivery === 'mail' && !input_id.startsWith(PARENT_MAIL)) return;
+    const pinned = opening && delivery !== 'inject';
+    if (pinned && text === CONTINUE) this.request.unshift(...this.previousRequest.filter((old) => old.text !== text));
+    if (pinned) this.request.push(item);
     this.said.push(
-      body.length > REMEMBERED_CHARS && !opening ? { ...item, text: headAndTail(body, REMEMBERED_CHARS) } : item,
+      body.length > REMEMBERED_CHARS && !pinned ? { ...item, text: headAndTail(body, REMEMBERED_CHARS) } : item,
     );
     if (this.said.length > REMEMBERED) this.said.splice(1, 1);
   }
