@@ -71,7 +71,9 @@ async function summariseAndReplace(job: Job, key: string): Promise<Parked | Ende
 
   const items = compacted(conversation, summary.text, 4 * limit * HISTORY_SHARE);
   const tokens = estimateTokens(overhead + sizeOf([...conversation.context.values(), ...items]));
-  const completed = { items, tokens, headroom: tokens < limit * HEADROOM, usage: summary.usage };
+  // The estimate can be far too low. What the provider counted after the last compaction shows that.
+  const headroom = Math.max(tokens, conversation.floor ?? 0) < limit * HEADROOM;
+  const completed = { items, tokens, headroom, usage: summary.usage };
   await fenced(job, epoch, (tx) => tx.append(key, { type: 'compaction.completed', ...completed }));
   return undefined;
 }

@@ -32,10 +32,13 @@ export class Conversation {
   readonly said: PromptItem[] = [];
   /** Something has come since the last compaction that a summary could replace. */
   compactable = false;
+  /** The tokens that the provider counted in the first request after the last compaction. */
+  floor?: number;
   /** The characters of all items. */
   size = 0;
   /** The last figure that the provider reported, and `size` at that point. */
   private measured?: { tokens: number; size: number };
+  private awaitsFloor = false;
   private step = openStep();
   private previousRequest: PromptItem[] = [];
 
@@ -77,7 +80,7 @@ export class Conversation {
         break;
       case 'compaction.completed':
         this.replace([...this.context.values(), ...event.items]);
-        this.compactable = false;
+        Object.assign(this, { compactable: false, floor: undefined, awaitsFloor: true });
         break;
       default:
     }
@@ -131,7 +134,10 @@ export class Conversation {
     this.compactable ||= written.length > 0;
 
     this.push(...written.map(({ item }) => item));
-    if (usage?.input_tokens) this.measured = { tokens: totalTokens(usage), size: this.size };
+    if (usage?.input_tokens) {
+      this.measured = { tokens: totalTokens(usage), size: this.size };
+      if (this.awaitsFloor) Object.assign(this, { floor: usage.input_tokens, awaitsFloor: false });
+    }
     this.push(
       ...written.flatMap(({ index, item }) => (item.type === 'call' ? outputOf(item.call_id, outputs.get(index)) : [])),
     );
