@@ -10,7 +10,8 @@ export function compileOutputSchema(schema: unknown): (answer: string) => string
     const { $schema, ...rest } = schema as Record<string, unknown>;
     const options = { strict: false, allErrors: true, validateFormats: false };
     const ajv = String($schema).includes('draft-0') ? new Ajv(options) : new Ajv2020(options);
-    const validate = ajv.compile(rest);
+    // With Ajv's own `$async`, the check would return a promise, and every answer would pass.
+    const validate = ajv.compile({ ...rest, $async: false });
     return (answer) => {
       try {
         return validate(JSON.parse(answer))
