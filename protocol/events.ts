@@ -140,7 +140,7 @@ type StepEvents =
 
 type ContextEvents =
   /** The latest of each slot survives compaction. */
-  | { type: 'context.updated'; slot: 'permissions' | 'environment' | 'instructions'; item: PromptItem }
+  | { type: 'context.updated'; slot: 'permissions' | 'environment' | 'instructions' | 'start_hooks'; item: PromptItem }
   /** Something that the loop itself tells the model. */
   | {
       type: 'message.added';

@@ -112,7 +112,7 @@ async function ask({ services, settings, threadId, interrupted }: Job, items: It
 
 async function hookSaysStop(job: Job, event: 'PreCompact' | 'PostCompact', key: string): Promise<Ended | undefined> {
   const trigger = triggerOf(job);
-  const stop = firstWith('stopped', await runHooks(job, event, { key, subject: trigger, fields: { trigger } }));
+  const stop = firstWith('stopped', await runHooks(job, event, { key, subjects: [trigger], fields: { trigger } }));
   return stop && ended('stopped', stop.reason ?? `a ${event} hook said stop`);
 }
 

@@ -1,4 +1,5 @@
 /** Runs hooks, journalled as tool calls are: claimed first, and never run twice. */
+import type { EventBody } from '../../protocol/events.ts';
 import type { HookEvent, HookResult } from '../../protocol/hooks.ts';
 import type { CommandResult, CommandSpec } from '../commands/command.ts';
 import type { Job } from '../job.ts';
@@ -9,24 +10,25 @@ const MAX_OUTPUT_CHARS = 1_000_000;
 
 export type NamedResult = HookResult & { id: string };
 
-interface Occasion {
+export interface Occasion {
   /** Unique in the thread, and the same on every attempt. */
   key: string;
-  /** What matchers see. Without it, every hook of the event runs. */
-  subject?: string;
+  /** A matcher has to fit one of these. Without them, every hook of the event runs. */
+  subjects?: string[];
   fields?: Record<string, unknown>;
 }
 
 /** Runs the event's hooks side by side. The results are in the order of the settings. */
-export function runHooks(job: Job, event: HookEvent, { key, subject, fields }: Occasion): Promise<NamedResult[]> {
+export function runHooks(job: Job, event: HookEvent, { key, subjects, fields }: Occasion): Promise<NamedResult[]> {
   const { hooks, model, approvalPolicy } = job.settings;
   const matching = hooks.filter(
-    (hook) => hook.event === event && (subject === undefined || (hook.matcher?.test(subject) ?? true)),
+    (hook) => hook.event === event && (subjects?.some((subject) => hook.matcher?.test(subject) ?? true) ?? true),
   );
   if (matching.length === 0) return Promise.resolve([]);
   const stdin = JSON.stringify({
     ...{ session_id: job.threadId, turn_id: job.turnId, transcript_path: null, cwd: job.cwd, hook_event_name: event },
     ...{ model: model.name, permission_mode: approvalPolicy === 'never' ? 'bypassPermissions' : 'default', ...fields },
+    ...(job.state.parent && { agent_id: job.threadId }),
   });
   return Promise.all(
     matching.map(({ id, command, timeoutMs }, place) =>
@@ -83,6 +85,10 @@ export async function runJournalled(
 /** The text that the hooks gave for the model, if any. */
 export function contextOf(results: readonly HookResult[]): string | undefined {
   return results.flatMap(({ context }) => context ?? []).join('\n\n') || undefined;
+}
+
+export function hookContext(text: string): EventBody {
+  return { type: 'message.added', source: 'hook_context', role: 'developer', text };
 }
 
 export function firstWith(status: HookResult['status'], results: readonly NamedResult[]): NamedResult | undefined {

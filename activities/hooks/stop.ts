@@ -38,7 +38,9 @@ async function askToStop(job: Job, request: StopRequest): Promise<StopOutcome> {
   }
   if (turn.task.kind === 'review') return completeReview(job, answer ?? '');
 
-  const fields = { stop_hook_active: request.stop_hook_active, last_assistant_message: answer };
+  // An answer that went back for its schema was blocked by no hook.
+  const stop_hook_active = request.stop_hook_active && turn.counts.stop_blocks > 0;
+  const fields = { stop_hook_active, last_assistant_message: answer };
   const results = await Promise.all([
     runHooks(job, job.state.parent ? 'SubagentStop' : 'Stop', { key, fields }),
     runUntil(job, key),

@@ -42,7 +42,7 @@ export async function beginStep(job: Job, request: SampleRequest): Promise<Begin
   if (conversation.compactable && tokens + incoming >= model.autoCompactTokenLimit) return { kind: 'context_full' };
 
   const context = await contextUpdates(job, conversation, request.opening);
-  const stopped = await runStartHooks(job);
+  const stopped = await runStartHooks(job, conversation);
   const screened = stopped ? [] : await screen(job, inputs);
   // A hook that was cut short has not passed the input, which is kept for the next turn.
   if (job.interrupted.aborted) return halted(job);

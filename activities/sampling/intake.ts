@@ -1,10 +1,10 @@
 /** Input passes its hooks on the way into the transcript. */
-import type { EventBody } from '../../protocol/events.ts';
 import type { QueuedInput } from '../../protocol/input.ts';
 import type { Ended, SampleRequest } from '../../protocol/lap.ts';
 import type { Transaction } from '../../store/log.ts';
-import { contextOf, firstWith, runHooks } from '../hooks/run.ts';
+import { contextOf, firstWith, hookContext, runHooks } from '../hooks/run.ts';
 import { ended, type Job } from '../job.ts';
+import type { Conversation } from '../transcript/conversation.ts';
 
 export interface Screened {
   input: QueuedInput;
@@ -14,19 +14,19 @@ export interface Screened {
   note?: string;
 }
 
-/** Runs before a thread's first step. */
-export async function runStartHooks(job: Job): Promise<Ended | undefined> {
-  if (job.state.answered || job.turn.step || job.turn.task.kind !== 'regular') return undefined;
+/** Runs before the first step of a thread's conversation, which is the one that describes the environment. */
+export async function runStartHooks(job: Job, { context }: Conversation): Promise<Ended | undefined> {
+  if (context.has('environment') || job.turn.task.kind !== 'regular') return undefined;
   const { parent } = job.state;
-  const occasion = parent
-    ? { fields: { agent_id: job.threadId } }
-    : { subject: 'startup', fields: { source: 'startup' } };
+  const occasion = !parent && { subjects: ['startup'], fields: { source: 'startup' } };
   const event = parent ? 'SubagentStart' : 'SessionStart';
   const results = await runHooks(job, event, { key: job.turnId, ...occasion });
   const stop = firstWith('stopped', results);
   if (stop) return ended('stopped', stop.reason ?? `a ${event} hook said stop`);
   const text = contextOf(results);
-  if (text) await job.transact((tx) => tx.appendOnce('start-context', hookContext(text)));
+  if (!text) return undefined;
+  const item = { type: 'prompt', role: 'developer', text } as const;
+  await job.transact((tx) => tx.appendOnce('start-context', { type: 'context.updated', slot: 'start_hooks', item }));
   return undefined;
 }
 
@@ -67,8 +67,4 @@ export function record(
     from,
   });
   if (note) tx.append(`context/${input_id}`, hookContext(note));
-}
-
-function hookContext(text: string): EventBody {
-  return { type: 'message.added', source: 'hook_context', role: 'developer', text };
 }

@@ -1,10 +1,16 @@
 /** What stands between a call and its claim: the PreToolUse hooks, then the approval policy. */
 import { messageOf } from '../../protocol/errors.ts';
-import { contextOf, firstWith, runHooks } from '../hooks/run.ts';
+import { contextOf, firstWith, type Occasion, runHooks } from '../hooks/run.ts';
 import type { Job } from '../job.ts';
 import { ask, whyRefused } from './ask.ts';
 import { mayWait } from './offer.ts';
 import type { Escalation, Suspension, Tool, ToolContext, ToolResult } from './tool.ts';
+
+/** Matchers written for Codex use these names too, and a guard must not silently miss its tool. */
+const ALIASES = new Map([
+  ['apply_patch', ['Edit', 'Write']],
+  ['spawn_agent', ['Agent']],
+]);
 
 export interface Pass {
   approved?: boolean;
@@ -63,15 +69,10 @@ export function withInput(tool: Tool, args: unknown, input: Record<string, unkno
   return tool.hookView ? tool.hookView.withInput(args, input) : tool.parse(JSON.stringify(input), false);
 }
 
-export function hookOccasion(
-  tool: Tool,
-  args: unknown,
-  { callKey }: ToolContext,
-  more: object = {},
-): { key: string; subject: string; fields: Record<string, unknown> } {
-  const subject = tool.hookView?.name ?? tool.spec.name;
-  const fields = { tool_name: subject, tool_input: tool.hookView?.input(args) ?? args, tool_use_id: callKey, ...more };
-  return { key: callKey, subject, fields };
+export function hookOccasion(tool: Tool, args: unknown, { callKey }: ToolContext, more: object = {}): Occasion {
+  const tool_name = tool.hookView?.name ?? tool.spec.name;
+  const fields = { tool_name, tool_input: tool.hookView?.input(args) ?? args, tool_use_id: callKey, ...more };
+  return { key: callKey, subjects: [tool_name, ...(ALIASES.get(tool_name) ?? [])], fields };
 }
 
 function denied(output: string): ToolResult {

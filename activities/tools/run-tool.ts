@@ -8,7 +8,7 @@ import type { CallOutcome, CallRequest } from '../../protocol/lap.ts';
 import { headAndTail } from '../../protocol/text.ts';
 import type { Call, OpenTurn } from '../../protocol/thread-state.ts';
 import { completeCall, NOT_STARTED } from '../../store/turns.ts';
-import { contextOf, firstWith, runHooks } from '../hooks/run.ts';
+import { contextOf, firstWith, hookContext, runHooks } from '../hooks/run.ts';
 import { halt, type Job, lastInput, withJob } from '../job.ts';
 import { withSoundSettings } from '../sampling/faults.ts';
 import { maskSecrets } from '../secrets.ts';
@@ -92,8 +92,7 @@ function claimCall(
       approved,
       input,
     });
-    if (note)
-      tx.append(`${key}/before`, { type: 'message.added', source: 'hook_context', role: 'developer', text: note });
+    if (note) tx.append(`${key}/before`, hookContext(note));
     return { approved, input, fresh: true };
   });
 }
@@ -123,10 +122,10 @@ async function afterUse(
 ): Promise<Settled> {
   const tool_response = bounded(job, result.output);
   const results = await runHooks(job, 'PostToolUse', hookOccasion(tool, args, context, { tool_response }));
-  const stop = firstWith('stopped', results);
+  const [stop, block] = [firstWith('stopped', results), firstWith('blocked', results)];
   return {
     ...result,
-    output: firstWith('blocked', results)?.reason ?? result.output,
+    ...(block && { output: block.reason ?? '', images: undefined }),
     note: contextOf(results),
     stop: stop && { status: 'stopped', reason: stop.reason ?? 'a PostToolUse hook said stop' },
   };
@@ -141,7 +140,7 @@ function record(job: Job, request: CallRequest, item: CallItem, result: Settled)
   return job.transact((tx, turn) => {
     const call = findCall(turn, request);
     if (!call || call.result) return done(tx.state, call);
-    if (text) tx.append(`${key}/after`, { type: 'message.added', source: 'hook_context', role: 'developer', text });
+    if (text) tx.append(`${key}/after`, hookContext(text));
     const fingerprint = fingerprintOf(item, { output, detail, images });
     completeCall(tx, turn, call, { status, output, images, detail, concludes_turn: concludesTurn, fingerprint });
     if (stop) halt(tx, stop);
