@@ -1,0 +1,97 @@
+/** Many jobs at once, on one worker. */
+import { setTimeout as sleep } from 'node:timers/promises';
+import { longhaul } from '../subjects/longhaul.ts';
+import { floor, integration } from '../subjects/temporal-workers.ts';
+import { fact, inTurns, ratio, type Row, timed, under } from '../support/figures.ts';
+import { temporalServer } from '../support/machine.ts';
+import { benchModel, calling, type Script } from '../support/model.ts';
+
+const times = <T>(count: number, start: () => T) => Array.from({ length: count }, start);
+
+export async function* throughput(): AsyncGenerator<Row> {
+  const [jobs, steps] = [100, 20];
+  await using model = await benchModel();
+  await using temporal = await temporalServer();
+  await using subject = await longhaul(model, temporal);
+  await using _worker = await subject.workerWithTool();
+  await using peer = await integration(model, temporal);
+  await using bare = await floor(temporal);
+  const rate = (job: () => Promise<unknown>) => async () =>
+    (1000 * jobs * steps) / (await timed(() => Promise.all(times(jobs, job))));
+  const { ours, theirs, least } = await inTurns(3, {
+    ours: rate(() => subject.job(calling('nothing', steps))),
+    theirs: rate(() => peer.job(calling('nothing', steps))),
+    least: rate(() => bare.job(steps)),
+  });
+  yield fact('Steps a second, 100 jobs at once: Longhaul', ours, '');
+  yield fact('Steps a second, 100 jobs at once: the integration', theirs, '');
+  yield fact('Steps a second, 100 jobs at once: the floor', least, '');
+  yield ratio('Steps a second: Longhaul to the integration', ours, theirs, { atLeast: 1.5 });
+}
+
+export async function* crowd(): AsyncGenerator<Row> {
+  await using model = await benchModel();
+  const failuresOf = async (job: () => Promise<unknown>) =>
+    (await Promise.allSettled(times(500, job))).filter(({ status }) => status === 'rejected').length;
+  {
+    await using temporal = await temporalServer();
+    await using subject = await longhaul(model, temporal);
+    await using worker = await subject.workerWithTool();
+    const failed = await failuresOf(() => subject.job(calling('nothing', 5)));
+    yield { ...fact('500 jobs at once: failures', failed, ''), target: 'none', met: failed === 0 };
+    yield under(600, "500 jobs at once: the worker's peak memory", worker.peakMemory(), ' MB');
+  }
+  await using temporal = await temporalServer();
+  await using peer = await integration(model, temporal);
+  yield fact(
+    '500 jobs at once: failures of the integration',
+    await failuresOf(() => peer.job(calling('nothing', 5))),
+    '',
+  );
+  yield fact("500 jobs at once: the integration's peak memory", peer.peakMemory(), ' MB');
+}
+
+export async function* subagents(): AsyncGenerator<Row> {
+  const agents = 20;
+  await using model = await benchModel();
+  await using temporal = await temporalServer();
+  const config = `worker.activity_slots = 4\nlimits.agent_fan_out = ${agents}`;
+  await using subject = await longhaul(model, temporal, { config });
+  await using _worker = await subject.worker();
+  const thread = await subject.thread();
+  const lead: Script = (reply, step) => {
+    if (step === 1) times(agents, () => reply.call('spawn_agent', { task: model.job(calling('true', 5)).prompt }));
+    else if (reply.raw.split('Done.').length > agents) reply.say('All have reported.');
+    else reply.call('wait_agent', { timeout_ms: 600_000 + step });
+    reply.finish();
+  };
+  const elapsed = await timed(() => subject.job(lead, thread));
+  const row = fact('A parent with 20 subagents of 5 steps, on 4 activity slots', elapsed / 1000, ' s');
+  yield { ...row, target: 'completes', met: true };
+}
+
+export async function* parked(): AsyncGenerator<Row> {
+  const jobs = 1000;
+  await using model = await benchModel();
+  await using temporal = await temporalServer();
+  await using subject = await longhaul(model, temporal, { config: 'limits.park_delay_ms = 3600000' });
+  await using worker = await subject.worker();
+  const { prompt } = model.job((reply) => {
+    const error = { code: 'insufficient_quota', message: 'The quota is spent.' };
+    reply.emit({ type: 'response.failed', response: { status: 'failed', error } });
+  });
+  const park = async () => {
+    const thread = await subject.thread();
+    await thread.send(prompt);
+    for await (const event of thread.watch()) if (event.type === 'turn.parked') break;
+  };
+  for (let batch = 0; batch < jobs / 50; batch++) await Promise.all(times(50, park));
+  await sleep(2000); // The last ones are in the log before their activities have returned.
+
+  let busy = 0;
+  for await (const { workflowId } of temporal.client.workflow.list('ExecutionStatus = "Running"')) {
+    busy += (await temporal.client.workflow.getHandle(workflowId).describe()).raw.pendingActivities?.length ?? 0;
+  }
+  yield { ...fact('1,000 parked jobs: activities in progress', busy, ''), target: 'none', met: busy === 0 };
+  yield fact("1,000 parked jobs: the worker's memory", worker.memory(), ' MB');
+}

@@ -1,0 +1,73 @@
+/** The time that a step takes, beside the peers. */
+import { stackStatus } from '../../worker/stack/stack.ts';
+import { codexJob } from '../subjects/codex.ts';
+import { longhaul } from '../subjects/longhaul.ts';
+import { floor, integration } from '../subjects/temporal-workers.ts';
+import { fact, inTurns, median, ratio, repeat, type Row, under } from '../support/figures.ts';
+import { memoryOf, temporalServer } from '../support/machine.ts';
+import { benchModel, calling } from '../support/model.ts';
+
+const STEPS = 60;
+const ROUNDS = 5;
+const MODES = [
+  { mode: 'workspace-write', name: '`workspace-write`', atMost: 0.67 },
+  { mode: 'danger-full-access', name: 'no sandbox', atMost: 1.25 },
+];
+
+export async function* commandSteps(): AsyncGenerator<Row> {
+  await using model = await benchModel();
+  await using temporal = await temporalServer();
+  await using warm = await longhaul(model, temporal);
+  await using _worker = await warm.worker();
+  const script = calling('true', STEPS);
+  await warm.run(calling('true', 3 * STEPS));
+
+  const medians = [];
+  for (const { mode, name, atMost } of MODES) {
+    const { ours, fresh, codex } = await inTurns(ROUNDS, {
+      ours: async () => median(await warm.run(script, '--sandbox', mode)),
+      codex: async () => median(await codexJob(model, script, mode)),
+      async fresh() {
+        await using subject = await longhaul(model, temporal);
+        await using _fresh = await subject.worker();
+        return median(await subject.run(script, '--sandbox', mode));
+      },
+    });
+    yield fact(`Step, ${name}: Longhaul`, ours, ' ms');
+    yield fact(`Step, ${name}: a fresh worker`, fresh, ' ms');
+    yield fact(`Step, ${name}: Codex`, codex, ' ms');
+    yield ratio(`Step, ${name}: Longhaul to Codex`, ours, codex, { atMost });
+    yield ratio(`Step, ${name}: a fresh worker to Codex`, fresh, codex, { atMost });
+    medians.push(median(ours));
+  }
+  yield under(15, 'What the sandbox adds to a step', medians[0]! - medians[1]!, ' ms');
+}
+
+export async function* emptySteps(): AsyncGenerator<Row> {
+  await using model = await benchModel();
+  await using temporal = await temporalServer();
+  await using subject = await longhaul(model, temporal);
+  await using _worker = await subject.workerWithTool();
+  await using peer = await integration(model, temporal);
+  await using bare = await floor(temporal);
+  const contenders = {
+    ours: async () => median(await subject.job(calling('nothing', STEPS))),
+    theirs: async () => median(await peer.job(calling('nothing', STEPS))),
+    least: async () => median(await bare.job(STEPS)),
+  };
+  await inTurns(1, contenders);
+  const { ours, theirs, least } = await inTurns(ROUNDS, contenders);
+  yield fact('Step, a tool that does nothing: Longhaul', ours, ' ms');
+  yield fact('Step, a tool that does nothing: the integration', theirs, ' ms');
+  yield fact('Step: the floor', least, ' ms');
+  yield ratio('Step, a tool that does nothing: Longhaul to the integration', ours, theirs, { atMost: 0.85 });
+}
+
+export async function* embeddedSteps(): AsyncGenerator<Row> {
+  await using model = await benchModel();
+  await using subject = await longhaul(model);
+  const steps = await repeat(ROUNDS, async () => median(await subject.run(calling('true', STEPS))));
+  yield under(60, 'Step on the embedded stack, as it comes', steps, ' ms');
+  const { pid } = stackStatus(subject.env).processes.worker;
+  yield under(300, "The embedded worker's memory after those jobs", memoryOf(pid!).memory(), ' MB');
+}

@@ -1,0 +1,64 @@
+/** Folders, processes and servers that last as long as the block that made them. */
+import { execFile } from 'node:child_process';
+import { mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { promisify } from 'node:util';
+import { Client, Connection } from '@temporalio/client';
+import type { Env } from '../../store/home.ts';
+import { endServer, spawnServer } from '../../test/support/server-process.ts';
+import { startTemporal } from '../../test/support/temporal.ts';
+
+export type Temporal = Awaited<ReturnType<typeof temporalServer>>;
+
+export const inProject = (path: string) => fileURLToPath(new URL(`../../${path}`, import.meta.url));
+
+export function scratch() {
+  const path = realpathSync(mkdtempSync(join(tmpdir(), 'longhaul-bench-')));
+  return { path, [Symbol.dispose]: () => rmSync(path, { recursive: true, force: true }) };
+}
+
+/** A dev server with the embedded stack's settings, on a new file. */
+export async function temporalServer() {
+  const server = await startTemporal();
+  const client = new Client({ connection: await Connection.connect({ address: server.address }) });
+  return {
+    address: server.address,
+    client,
+    async [Symbol.asyncDispose]() {
+      await client.connection.close();
+      await server.stop();
+    },
+  };
+}
+
+/** A Node program that logs "Worker started". */
+export async function workerProcess(args: string[], env: Env) {
+  const flags = process.env.BENCH_NODE_FLAGS?.split(' ') ?? [];
+  const isReady = (output: string) => output.includes('Worker started');
+  const child = await spawnServer(process.execPath, [...flags, ...args], isReady, { env });
+  return {
+    ...memoryOf(child.pid!),
+    kill: () => endServer(child, 'SIGKILL'),
+    [Symbol.asyncDispose]: () => endServer(child, 'SIGTERM'),
+  };
+}
+
+/** Resident memory, in MB. */
+export function memoryOf(pid: number) {
+  const read = (field: string) =>
+    Number(new RegExp(`${field}:\\s+(\\d+)`).exec(readFileSync(`/proc/${pid}/status`, 'utf8'))![1]) / 1024;
+  return {
+    memory: () => read('VmRSS'),
+    peakMemory: () => read('VmHWM'),
+    resetPeak: () => writeFileSync(`/proc/${pid}/clear_refs`, '5'),
+  };
+}
+
+/** Rejects unless it exits 0. */
+export async function runProgram(program: string, args: string[], options: { env?: Env; cwd?: string }) {
+  const running = promisify(execFile)(program, args, { ...options, maxBuffer: 2 ** 30, timeout: 600_000 });
+  running.child.stdin?.end();
+  return (await running).stdout;
+}
