@@ -9,7 +9,9 @@ export const COMMANDS: Record<string, Record<string, Load>> = {
     run: () => import('./commands/run.ts'),
   },
   'Guide a job': {},
-  'Look at a job': {},
+  'Look at a job': {
+    trace: () => import('./commands/trace.ts'),
+  },
   'Keep history': {},
   Operate: {
     up: () => import('./commands/up.ts'),

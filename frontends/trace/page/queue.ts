@@ -1,0 +1,19 @@
+import { duration } from '../figures.ts';
+import type { Span } from '../story.ts';
+import type { Cursor } from './cursor.ts';
+import { el } from './dom.ts';
+
+/** The inputs that are accepted at the cursor's moment, and that the model has not seen. */
+export function drawQueue(cursor: Cursor, pending: Span[]): HTMLElement[] {
+  const cards = pending.map(({ note, label, start, from }) => {
+    const about = el('small', {}, el('b', {}, note), ` · waiting ${duration(cursor.moment.at - start)}`);
+    const card = el('button', { tabindex: '-1' }, about, label);
+    card.onclick = () => cursor.go(from);
+    return el('li', {}, card);
+  });
+  return [
+    el('h2', {}, 'Pending queue'),
+    el('p', { class: 'question' }, 'Accepted, not yet seen by the model'),
+    cards.length > 0 ? el('ol', {}, ...cards) : el('p', { class: 'empty' }, 'Empty'),
+  ];
+}

@@ -1,0 +1,50 @@
+/** The time line's axis. It is linear, but a long silence is folded, so that a wait of days hides nothing. */
+import type { Story } from '../story.ts';
+
+/** In typical steps. */
+const SILENCE = 6;
+const FOLDED = 0.4;
+const MIN_SILENCE_MS = 5000;
+
+export interface Fold {
+  start: number;
+  end: number;
+  /** How much this fold and those before it take out. */
+  saved: number;
+}
+
+export class Scale {
+  /** The median duration of a step. */
+  readonly step: number;
+  readonly length: number;
+  readonly folds: Fold[] = [];
+  private readonly folded: number;
+
+  constructor({ spans, moments, duration }: Story) {
+    const steps = spans.flatMap(({ kind, start, end }) => (kind === 'step' && end !== undefined ? end - start : []));
+    // Of two the shorter, since a long one may itself hold a silence.
+    this.step = Math.max(steps.sort((a, b) => a - b)[(steps.length - 1) >> 1] ?? 1000, 10);
+    const silence = Math.min(Math.max(this.step * SILENCE, MIN_SILENCE_MS), 600_000);
+    this.folded = Math.min(this.step, silence / SILENCE) * FOLDED;
+    let [start, saved] = [0, 0];
+    for (const end of [...moments.map(({ at }) => at), duration]) {
+      if (end - start > silence) this.folds.push({ start, end, saved: (saved += end - start - this.folded) });
+      start = end;
+    }
+    this.length = Math.max(this.x(duration), 1);
+  }
+
+  /** A time's place on the axis. */
+  x(at: number): number {
+    let [low, high] = [0, this.folds.length];
+    while (low < high) {
+      const middle = (low + high) >> 1;
+      if ((this.folds[middle]?.start ?? Infinity) < at) low = middle + 1;
+      else high = middle;
+    }
+    const fold = this.folds[low - 1];
+    if (!fold) return at;
+    const ahead = Math.max(fold.end - at, 0) / (fold.end - fold.start);
+    return Math.max(at, fold.end) - fold.saved - ahead * this.folded;
+  }
+}

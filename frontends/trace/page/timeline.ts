@@ -1,0 +1,162 @@
+/** The lanes on a common time line. Only the spans in view are drawn. */
+import { clock, duration } from '../figures.ts';
+import { type Lane, type Layer, LAYERS, type Span } from '../story.ts';
+import type { Standing } from './answers.ts';
+import { drawBars, type Plot, ROW } from './bars.ts';
+import type { Cursor } from './cursor.ts';
+import { clamp, el, fill, place } from './dom.ts';
+import { Scale } from './scale.ts';
+
+const LANES: Lane[] = ['queue', 'shell', 'turn', 'sampling'];
+const PIXELS_A_STEP = 110;
+const MOST_STEPS = 80;
+const MARGIN = 10;
+const TICK_GAP = 70;
+
+export class Timeline {
+  readonly element: HTMLElement;
+  private readonly scale: Scale;
+  private readonly axis = el('div', { class: 'plot axis' });
+  private readonly lanes = LANES.map(makeLane);
+  private bars = new Map<Span, HTMLElement>();
+  private width = 0;
+  /** The part of the axis that is in view. */
+  private from = 0;
+  private extent = 0;
+
+  constructor(private readonly cursor: Cursor) {
+    this.scale = new Scale(cursor.story);
+    const zoom = (label: string, sign: string, factor: number) => {
+      const button = el('button', { 'aria-label': label, title: label }, sign);
+      button.onclick = () => this.zoom(factor);
+      return button;
+    };
+    const tools = el('div', { class: 'head zoom' }, zoom('Zoom out', '−', 2), zoom('Zoom in', '+', 0.5));
+    const rows = [el('div', { class: 'lane ruler' }, tools, this.axis), ...this.lanes.map(({ row }) => row)];
+    this.element = el('section', { class: 'timeline', 'aria-label': 'Time line' }, ...rows);
+    this.element.addEventListener('wheel', (event) => this.pan(event), { passive: false });
+    new ResizeObserver(() => {
+      if (this.axis.isConnected && this.axis.clientWidth !== this.width) this.draw();
+    }).observe(this.axis);
+  }
+
+  show({ control, answers }: Standing): void {
+    for (const { lane, row, answer } of this.lanes) {
+      row.classList.toggle('control', lane === control);
+      if (lane !== 'queue') answer.textContent = answers[lane];
+    }
+    const x = this.scale.x(this.cursor.moment.at);
+    if (this.extent === 0 || x < this.from || x > this.from + this.extent) this.draw({ centre: true });
+    else this.mark();
+  }
+
+  zoom(factor: number): void {
+    const { length, step } = this.scale;
+    this.extent = clamp(this.extent * factor, Math.min(20, length), Math.min(length, step * MOST_STEPS));
+    this.draw({ centre: true });
+  }
+
+  private pan(event: WheelEvent): void {
+    const by = event.deltaX || (event.shiftKey ? event.deltaY : 0);
+    if (by === 0 || (!event.shiftKey && Math.abs(event.deltaY) > Math.abs(by))) return;
+    event.preventDefault();
+    this.from += (by / this.width) * this.extent;
+    this.draw();
+  }
+
+  private get plot(): Plot {
+    const { scale, from, extent, width } = this;
+    const end = this.cursor.story.duration;
+    return { width, x: (at = end) => MARGIN + ((scale.x(at) - from) / extent) * (width - 2 * MARGIN) };
+  }
+
+  private draw({ centre = false } = {}): void {
+    const { scale, cursor } = this;
+    this.width = this.axis.clientWidth;
+    if (this.extent === 0) {
+      const comfortable = (scale.step * this.width) / PIXELS_A_STEP;
+      // A job that nearly fits is shown whole.
+      this.extent = scale.length < 2 * comfortable ? scale.length : comfortable;
+    }
+    if (centre) this.from = scale.x(cursor.moment.at) - this.extent / 2;
+    this.from = clamp(this.from, 0, scale.length - this.extent);
+
+    const { plot } = this;
+    const inView = ({ start, end }: { start: number; end?: number }) => plot.x(end) >= 0 && plot.x(start) <= plot.width;
+    const spans = cursor.story.spans.filter(inView);
+    const folds = scale.folds.filter(inView).map(({ start, end }) => {
+      return { left: plot.x(start), width: plot.x(end) - plot.x(start), label: duration(end - start) };
+    });
+    this.bars = new Map();
+    for (const { lane, area } of this.lanes) {
+      const { bars, rows } = drawBars(
+        spans.filter((span) => span.lane === lane),
+        plot,
+      );
+      for (const [span, bar] of bars) {
+        bar.onclick = () => cursor.go(span.moment ?? span.from);
+        this.bars.set(span, bar);
+      }
+      const bands = folds.map(({ left, width }) => place(el('i', { class: 'fold' }), { left, width }));
+      const drops = lane === 'sampling' ? [] : drawDeliveries(spans, plot, lane);
+      fill(area, [...bands, ...drops, ...bars.values(), el('i', { class: 'playhead' })]);
+      place(area, { '--rows': rows * ROW });
+    }
+    this.drawAxis(spans, folds);
+    this.mark();
+  }
+
+  private drawAxis(spans: Span[], folds: { left: number; width: number; label: string }[]): void {
+    const { plot } = this;
+    const centres = folds.map(({ left, width }) => left + width / 2);
+    const marks = folds.map(({ left, width, label }) =>
+      place(el('span', { class: 'skip', title: 'Folded: nothing was logged meanwhile' }, label), {
+        left: left + width / 2,
+      }),
+    );
+    let free = 0;
+    for (const { kind, start } of spans) {
+      const left = plot.x(start);
+      if (kind !== 'step' || left < free || left > plot.width - TICK_GAP / 2) continue;
+      if (centres.some((centre) => Math.abs(centre - left - TICK_GAP / 3) < TICK_GAP)) continue;
+      marks.push(place(el('span', { class: 'tick' }, clock(start)), { left }));
+      free = left + TICK_GAP + (start >= 86_400_000 ? 20 : 0);
+    }
+    fill(this.axis, marks);
+  }
+
+  private mark(): void {
+    const { at, n, span: chosen } = this.cursor.moment;
+    place(this.element, { '--now': this.plot.x(at) });
+    for (const [{ id, from }, bar] of this.bars) {
+      bar.classList.toggle('ahead', from > n);
+      bar.classList.toggle('chosen', id === chosen);
+      bar.classList.toggle('undone', this.cursor.at(from).undone === true);
+    }
+  }
+}
+
+/** A line from the end of an input's wait down to the step that took it. */
+function drawDeliveries(spans: Span[], plot: Plot, lane: Lane): HTMLElement[] {
+  return spans
+    .filter(({ kind, note, excerpts }) => kind === 'input' && note !== 'prompt' && excerpts !== undefined)
+    .map(({ end }) => place(el('i', { class: `drop to-${lane}` }), { left: plot.x(end) - 1 }));
+}
+
+function makeLane(lane: Lane): { lane: Lane; row: HTMLElement; answer: HTMLElement; area: HTMLElement } {
+  const answer = el('p', { class: 'answer' });
+  const area = el('div', { class: 'area' });
+  const head = lane === 'queue' ? [el('h2', {}, 'Input')] : [...headOf(lane), answer];
+  const row = el(
+    'div',
+    { class: `lane ${lane}` },
+    el('div', { class: 'head' }, ...head),
+    el('div', { class: 'plot' }, area),
+  );
+  return { lane, row, answer, area };
+}
+
+function headOf(layer: Layer): HTMLElement[] {
+  const { name, question } = LAYERS[layer];
+  return [el('h2', {}, name, el('span', { class: 'badge' }, 'in control')), el('p', { class: 'question' }, question)];
+}
