@@ -1,19 +1,117 @@
+/** Follows a turn at the terminal. */
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Receipt } from '../client/submit.ts';
 import type { Thread } from '../client/thread.ts';
-import type { TurnResult } from '../client/turn.ts';
-import { EXIT_OF_TURN } from './exit-codes.ts';
-import { printJson, say } from './print.ts';
+import type { Turn, TurnResult } from '../client/turn.ts';
+import { messageOf } from '../protocol/errors.ts';
+import { EXIT, EXIT_OF_TURN } from './exit-codes.ts';
+import { print, printJson, say } from './print.ts';
+import { NO_WORKER } from './render/advice.ts';
+import { approvalLines, noticeOf } from './render/notices.ts';
+import { View } from './render/view.ts';
 
-/** Shows the turn that takes an input, to its end, and sets the exit code. Ctrl-C interrupts the turn. */
-export async function followTurn(thread: Thread, receipt: Receipt, { json = false } = {}): Promise<TurnResult> {
-  const turn = await thread.turnOf(receipt);
-  process.once('SIGINT', () => void turn.interrupt());
-  for await (const event of turn.watch()) {
-    if (json) printJson(event);
-    else if (event.type === 'tool.started') say(event.summary);
+const WORKER_CHECK_MS = 3000;
+
+interface FollowOptions {
+  /** Print each event on stdout, in place of progress and the answer. */
+  json?: boolean;
+  /** What goes to stdout, given the message that the turn ended on. */
+  answer?: (result: TurnResult, lastMessage: string | undefined) => string | undefined;
+}
+
+/** Says which thread this is, and how to come back to it. */
+export async function introduce({ thread, created }: { thread: Thread; created: boolean }): Promise<void> {
+  const [{ cwd }, uiUrl] = await Promise.all([thread.status(), thread.uiUrl()]);
+  say(`${created ? 'Created' : 'Continuing'} thread ${thread.id} in ${cwd}`);
+  if (uiUrl) say(`  Temporal UI: ${uiUrl}`);
+  say(`  The job outlives this terminal. Come back with: longhaul watch ${thread.id}`);
+}
+
+/**
+ * Shows the turn that takes an input, to its end, and sets the exit code. Ctrl-C interrupts the turn, even while the
+ * input is still on its way. Any other signal ends only this process.
+ */
+export async function followTurn(
+  thread: Thread,
+  sending: Receipt | Promise<Receipt>,
+  { json = false, answer = finalAnswer }: FollowOptions = {},
+): Promise<TurnResult> {
+  const view = new View(process.stderr);
+  let turn: Turn | undefined;
+  const interrupt = async () => {
+    process.once('SIGINT', () => leave(view));
+    view.write([[['yellow', 'Interrupting. Press Ctrl-C again to leave without waiting.']]]);
+    if ((await sending).status === 'not_submitted') return;
+    await (turn ?? thread).interrupt();
+    if (!(await thread.status()).host_up) leave(view, 'The interrupt takes effect when a worker is up.');
+  };
+  const onSigint = () => void interrupt().catch((error: unknown) => leave(view, `longhaul: ${messageOf(error)}`));
+  process.once('SIGINT', onSigint);
+  // If the reader of stdout leaves first, the process must not claim a success that it has not seen.
+  process.exitCode = EXIT.failed;
+  const stopChecking = checkForWorker(thread, view);
+  try {
+    const receipt = await sending;
+    turn = await thread.turnOf(receipt);
+    if (receipt.status === 'steered') await joinRunningTurn(thread, turn, view);
+    for await (const event of turn.watch()) {
+      if (json) printJson(event);
+      if (event.type === 'turn.completed' && event.turn_id === turn.id) break;
+      if (!json) view.show(event);
+      else if (event.type === 'turn.parked' || event.type === 'approval.requested') view.write(noticeOf(event));
+    }
+    const result = await turn.result();
+    process.exitCode = EXIT_OF_TURN[result.status];
+    if (!json) conclude(thread, result, view, answer);
+    return result;
+  } finally {
+    process.off('SIGINT', onSigint);
+    stopChecking();
+    view.close();
   }
-  const result = await turn.result();
-  if (result.reason) say(`${result.status}: ${result.reason}`);
-  process.exitCode = EXIT_OF_TURN[result.status];
-  return result;
+}
+
+/** Says so each time the thread's host is left without a worker. Returns the way to stop. */
+export function checkForWorker(thread: Thread, view: View): () => void {
+  const stop = new AbortController();
+  const check = async () => {
+    for (let wasUp = true; ; await sleep(WORKER_CHECK_MS, undefined, { signal: stop.signal })) {
+      const isUp: boolean = (await thread.status().catch(() => undefined))?.host_up ?? wasUp;
+      stop.signal.throwIfAborted();
+      if (wasUp && !isUp) view.write([[['yellow', NO_WORKER]]]);
+      view.stall(isUp ? undefined : 'waiting for a worker');
+      wasUp = isUp;
+    }
+  };
+  check().catch(() => {}); // Only the abort ends it.
+  return () => stop.abort();
+}
+
+/** Ends the process as Ctrl-C does, with the terminal tidy. */
+export function leave(view: View, message?: string): never {
+  view.close();
+  if (message) say(message);
+  process.exit(EXIT.interrupted);
+}
+
+async function joinRunningTurn(thread: Thread, turn: Turn, view: View): Promise<void> {
+  const status = await thread.status();
+  view.join(status);
+  view.write([[`The input steers ${turn.id}, which was already running and keeps its own brakes and checks.`]]);
+  for (const approval of status.approvals) view.write(approvalLines(thread.id, approval));
+}
+
+function conclude(thread: Thread, result: TurnResult, view: View, answer: NonNullable<FollowOptions['answer']>): void {
+  const answered = result.status !== 'failed' && result.status !== 'interrupted';
+  const text = answered && answer(result, view.takeAnswer());
+  if (text) print(text);
+  view.show(result);
+  if (result.status === 'limit_reached' || result.status === 'interrupted') {
+    view.write([[['dim', `Go on with: longhaul run --thread ${thread.id} 'continue'`]]]);
+  }
+}
+
+/** What the model said in passing, before a brake ended the turn, is no answer. */
+function finalAnswer({ status, last_agent_message }: TurnResult, lastMessage: string | undefined): string | undefined {
+  return status === 'completed' || lastMessage ? (last_agent_message ?? lastMessage) : undefined;
 }

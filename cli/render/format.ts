@@ -1,0 +1,38 @@
+/** Figures as people read them. */
+import { totalTokens, type Usage } from '../../protocol/usage.ts';
+
+const COMPACT = new Intl.NumberFormat('en', { notation: 'compact', maximumFractionDigits: 1 });
+
+/** The two largest units: `42s`, `3m 7s`, `2d 4h`. */
+export function formatDuration(ms: number): string {
+  const seconds = Math.max(Math.round(ms / 1000), 0);
+  const amounts = [seconds / 86_400, (seconds / 3600) % 24, (seconds / 60) % 60, seconds % 60].map(Math.floor);
+  const parts = amounts.map((amount, index) => `${amount}${'dhms'[index]}`);
+  const first = amounts.findIndex(Boolean);
+  return first < 0 ? '0s' : parts.slice(first, first + 2).join(' ');
+}
+
+export function formatAge(time: string): string {
+  return formatDuration(Date.now() - Date.parse(time));
+}
+
+export function formatCount(count: number): string {
+  return COMPACT.format(count).replace('K', 'k');
+}
+
+export function formatUsage(usage: Usage): string {
+  const cached = usage.cached_input_tokens > 0 ? ` (${formatCount(usage.cached_input_tokens)} cached)` : '';
+  const cost = usage.cost === undefined ? '' : ` · cost ${usage.cost.toFixed(usage.cost < 1 ? 4 : 2)}`;
+  return `${formatCount(totalTokens(usage))} tokens${cached}${cost}`;
+}
+
+export function plural(count: number, noun: string): string {
+  return `${count} ${noun}${count === 1 ? '' : 's'}`;
+}
+
+/** Pads every column but the last. */
+export function table(rows: string[][]): string {
+  const widths = rows.reduce<number[]>((most, row) => row.map((cell, at) => Math.max(cell.length, most[at] ?? 0)), []);
+  const pad = (row: string[]) => row.map((cell, at) => cell.padEnd(widths[at] ?? 0)).join('  ');
+  return rows.map((row) => pad(row).trimEnd()).join('\n');
+}

@@ -1,0 +1,102 @@
+/** How the events read that need nothing but themselves. Most events show nothing. */
+import type { Approval, EventOf, ThreadEvent, TurnStatus } from '../../protocol/events.ts';
+import { preview } from '../../protocol/text.ts';
+import { approvalAdvice, parkingAdvice } from './advice.ts';
+import { callHeading, firstLines, outputLines } from './calls.ts';
+import { formatCount, formatDuration, formatUsage, plural } from './format.ts';
+import type { Line, Tone } from './screen.ts';
+
+const TEXT_LINES = 8;
+
+const ENDINGS: Record<TurnStatus, [Tone, string]> = {
+  completed: ['green', '✔ completed'],
+  failed: ['red', '✘ failed'],
+  interrupted: ['yellow', '■ interrupted'],
+  stopped: ['yellow', '■ stopped'],
+  limit_reached: ['yellow', '■ limit reached'],
+};
+
+export function noticeOf(event: ThreadEvent): Line[] {
+  switch (event.type) {
+    case 'input.admitted':
+      return event.answer.status === 'queued' ? aside(`${event.input.delivery} queued: ${event.input.preview}`) : [];
+    case 'input.delivered': {
+      const label = event.from ? `mail from ${event.from}: ` : event.opening ? '' : `${event.delivery}: `;
+      const images = event.images?.length ? ` [${plural(event.images.length, 'image')}]` : '';
+      return passage('magenta', `› ${label}`, event.text + images);
+    }
+    case 'input.refused':
+      return passage('yellow', '! input refused: ', event.message);
+    case 'input.blocked':
+      return passage('yellow', '! a hook blocked the input: ', event.reason);
+    case 'input.withdrawn':
+      return aside(`input ${event.input_id} withdrawn`);
+    case 'warning':
+      return passage('yellow', '! ', event.message);
+    case 'sample.retrying':
+      return passage('yellow', `↻ retry ${event.attempt} in ${formatDuration(event.delay_ms)}: `, event.message);
+    case 'turn.parked':
+      return [...passage('yellow', `‖ parked (${event.cause}): `, event.reason), ['  ', parkingAdvice(event.thread_id, event)]];
+    case 'turn.resumed':
+      return aside('resumed');
+    case 'approval.requested':
+      return approvalLines(event.thread_id, event);
+    case 'approval.answered': {
+      const verdict = event.approved ? 'approved' : event.by === 'deadline' ? 'denied at its deadline' : 'denied';
+      return aside(`${verdict}${event.text ? `: ${preview(event.text, 200)}` : ''}`);
+    }
+    case 'hook.completed':
+      return hookLines(event);
+    case 'message.added':
+      return event.source === 'nudge' || event.source === 'output_schema' ? passage('yellow', '! ', event.text) : [];
+    case 'compaction.completed':
+      return aside(`context compacted to about ${formatCount(event.tokens)} tokens`);
+    case 'agent.spawned':
+      return aside(`subagent ${event.name} started: longhaul watch ${event.agent_id}`);
+    case 'shell.completed':
+      return [...callHeading('shell', event.command), ...outputLines(event.output)];
+    case 'thread.forked':
+      return aside(`forked from ${event.from_thread_id} at ${event.from_turn_id}`);
+    case 'thread.rolled_back':
+      return aside(`rolled back to ${event.to_turn_id}`);
+    default:
+      return [];
+  }
+}
+
+/** Nothing is cut: a person must see all that they approve. */
+export function approvalLines(threadId: string, approval: Approval): Line[] {
+  const { kind, action, justification } = approval;
+  return [
+    [['yellow', kind === 'question' ? '? The agent asks:' : '? Waiting for approval:']],
+    ...action.split('\n').map((text): Line => ['  ', ['bold', text]]),
+    ...(justification ? [['  ', justification]] : []),
+    ...approvalAdvice(threadId, approval).map((text): Line => [['dim', '  → '], text]),
+  ];
+}
+
+export function endingLines(end: EventOf<'turn.completed'>, ms: number): Line[] {
+  const [tone, verdict] = ENDINGS[end.status];
+  const figures = [formatDuration(ms), plural(end.steps, 'step'), formatUsage(end.usage)].join(' · ');
+  return [[[tone, verdict], end.reason ? `: ${end.reason}` : '', ['dim', ` · ${figures}`]]];
+}
+
+export function hookName({ hook_id, event }: Pick<EventOf<'hook.started'>, 'hook_id' | 'event'>): string {
+  return hook_id === 'until' ? '--until' : `${event} hook`;
+}
+
+function hookLines(hook: EventOf<'hook.completed'>): Line[] {
+  const name = hookName(hook);
+  const message = hook.message ? aside(`${name}: ${preview(hook.message, 400)}`) : [];
+  if (hook.status !== 'completed') return [...passage('yellow', `! ${name} ${hook.status}: `, hook.reason ?? ''), ...message];
+  // The hooks around each call would drown the calls.
+  return hook.event === 'Stop' ? [...aside(`${name} passed`), ...message] : message;
+}
+
+function passage(tone: Tone, label: string, text: string): Line[] {
+  return firstLines(text, TEXT_LINES).map((line, at) => [at === 0 ? [tone, label] : '  ', line]);
+}
+
+function aside(text: string): Line[] {
+  return [[['dim', `· ${text}`]]];
+}
