@@ -18,6 +18,14 @@ export function withThread<T>(id: string, action: (thread: Thread) => Promise<T>
   return withClient(async (client) => action(await client.thread(id)));
 }
 
+/** As `withThread`, for a command that sends something: the embedded stack is started if it is down. */
+export function withLiveThread<T>(id: string, action: (thread: Thread) => Promise<T>): Promise<T> {
+  return withThread(id, async (thread) => {
+    await ensureTemporal();
+    return action(thread);
+  });
+}
+
 /** Starts the embedded stack, unless it runs or a Temporal address is set. */
 export async function ensureTemporal(env = process.env): Promise<void> {
   const { ensureStack, isEmbedded } = await import('../worker/stack/stack.ts');

@@ -1,16 +1,13 @@
 /** Follows a turn at the terminal. */
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { Receipt } from '../client/submit.ts';
 import type { Thread } from '../client/thread.ts';
 import type { Turn, TurnResult } from '../client/turn.ts';
 import { messageOf } from '../protocol/errors.ts';
 import { EXIT, EXIT_OF_TURN } from './exit-codes.ts';
+import { checkForWorker, hasWorker } from './presence.ts';
 import { print, printJson, say } from './print.ts';
-import { NO_WORKER } from './render/advice.ts';
-import { approvalLines, noticeOf } from './render/notices.ts';
+import { approvalLines, noticeOf, parkingLines } from './render/notices.ts';
 import { View } from './render/view.ts';
-
-const WORKER_CHECK_MS = 3000;
 
 interface FollowOptions {
   /** Print each event on stdout, in place of progress and the answer. */
@@ -43,7 +40,7 @@ export async function followTurn(
     view.write([[['yellow', 'Interrupting. Press Ctrl-C again to leave without waiting.']]]);
     if ((await sending).status === 'not_submitted') return;
     await (turn ?? thread).interrupt();
-    if (!(await thread.status()).host_up) leave(view, 'The interrupt takes effect when a worker is up.');
+    if (!(await hasWorker(thread))) leave(view, 'The interrupt takes effect when a worker is up.');
   };
   const onSigint = () => void interrupt().catch((error: unknown) => leave(view, `longhaul: ${messageOf(error)}`));
   process.once('SIGINT', onSigint);
@@ -53,8 +50,9 @@ export async function followTurn(
   try {
     const receipt = await sending;
     turn = await thread.turnOf(receipt);
-    if (receipt.status === 'steered') await joinRunningTurn(thread, turn, view);
     for await (const event of turn.watch()) {
+      const isOwn = event.type === 'input.admitted' && event.input.id === receipt.input_id;
+      if (isOwn && event.answer.status === 'steered') await joinRunningTurn(thread, turn, view);
       if (json) printJson(event);
       if (event.type === 'turn.completed' && event.turn_id === turn.id) break;
       if (!json) view.show(event);
@@ -62,29 +60,13 @@ export async function followTurn(
     }
     const result = await turn.result();
     process.exitCode = EXIT_OF_TURN[result.status];
-    if (!json) conclude(thread, result, view, answer);
+    if (!json) conclude(result, view, answer);
     return result;
   } finally {
     process.off('SIGINT', onSigint);
     stopChecking();
     view.close();
   }
-}
-
-/** Says so each time the thread's host is left without a worker. Returns the way to stop. */
-export function checkForWorker(thread: Thread, view: View): () => void {
-  const stop = new AbortController();
-  const check = async () => {
-    for (let wasUp = true; ; await sleep(WORKER_CHECK_MS, undefined, { signal: stop.signal })) {
-      const isUp: boolean = (await thread.status().catch(() => undefined))?.host_up ?? wasUp;
-      stop.signal.throwIfAborted();
-      if (wasUp && !isUp) view.write([[['yellow', NO_WORKER]]]);
-      view.stall(isUp ? undefined : 'waiting for a worker');
-      wasUp = isUp;
-    }
-  };
-  check().catch(() => {}); // Only the abort ends it.
-  return () => stop.abort();
 }
 
 /** Ends the process as Ctrl-C does, with the terminal tidy. */
@@ -96,19 +78,18 @@ export function leave(view: View, message?: string): never {
 
 async function joinRunningTurn(thread: Thread, turn: Turn, view: View): Promise<void> {
   const status = await thread.status();
+  if (status.turn?.id !== turn.id) return;
   view.join(status);
   view.write([[`The input steers ${turn.id}, which was already running and keeps its own brakes and checks.`]]);
+  if (status.parked && status.parked.cause !== 'approval') view.write(parkingLines(thread.id, status.parked));
   for (const approval of status.approvals) view.write(approvalLines(thread.id, approval));
 }
 
-function conclude(thread: Thread, result: TurnResult, view: View, answer: NonNullable<FollowOptions['answer']>): void {
+function conclude(result: TurnResult, view: View, answer: NonNullable<FollowOptions['answer']>): void {
   const answered = result.status !== 'failed' && result.status !== 'interrupted';
   const text = answered && answer(result, view.takeAnswer());
   if (text) print(text);
   view.show(result);
-  if (result.status === 'limit_reached' || result.status === 'interrupted') {
-    view.write([[['dim', `Go on with: longhaul run --thread ${thread.id} 'continue'`]]]);
-  }
 }
 
 /** What the model said in passing, before a brake ended the turn, is no answer. */

@@ -49,7 +49,7 @@ async function readUpTo(source: Readable, limit: number, name: string): Promise<
   return Buffer.concat(chunks);
 }
 
-/** Drops a BOM. */
+/** UTF-8, or the UTF-16 that PowerShell writes. Drops a BOM. */
 function decode(bytes: Uint8Array): string {
-  return new TextDecoder().decode(bytes);
+  return new TextDecoder(bytes[0] === 0xff && bytes[1] === 0xfe ? 'utf-16le' : 'utf-8').decode(bytes);
 }

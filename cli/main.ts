@@ -2,6 +2,7 @@
 import { createRequire } from 'node:module';
 import { Command, CommanderError } from 'commander';
 import { messageOf, UsageError } from '../protocol/errors.ts';
+import { preview } from '../protocol/text.ts';
 import { EXIT } from './exit-codes.ts';
 import { oneLine, say } from './print.ts';
 import { COMMANDS } from './registry.ts';
@@ -27,7 +28,7 @@ async function programFor(name: string | undefined): Promise<Command> {
     .version(version)
     .enablePositionalOptions()
     .exitOverride()
-    .configureOutput({ outputError: (text) => say(`longhaul: ${oneLine(text.replace(/^error: /, ''))}`) });
+    .configureOutput({ outputError: (text) => say(`longhaul: ${explain(text)}`) });
   const all = Object.entries(COMMANDS).flatMap(([group, commands]) =>
     Object.entries(commands).map(([name, load]) => ({ group, name, load })),
   );
@@ -36,6 +37,13 @@ async function programFor(name: string | undefined): Promise<Command> {
     (await load()).define(program.command(name).helpGroup(`${group}:`));
   }
   return program;
+}
+
+/** The parser's complaint, with the way out of the two slips that free text invites. */
+function explain(complaint: string): string {
+  const line = preview(complaint.replace(/^error: /, ''), 300);
+  if (line.startsWith('too many arguments')) return `${line} Put text of several words in quotes.`;
+  return /^unknown option '[^']* /.test(line) ? `${line}. Put -- before text that starts with a dash.` : line;
 }
 
 function fail(error: unknown): void {

@@ -15,6 +15,8 @@ export interface JobRequest {
   text?: string;
   options: SendOptions;
   env?: NodeJS.ProcessEnv;
+  /** One more check, given the thread's folder. */
+  check?: (cwd: string) => Promise<unknown>;
 }
 
 export interface Job {
@@ -31,6 +33,7 @@ export async function prepareJob(client: Client, request: JobRequest): Promise<J
   await checkInput(text, request.options);
   const known = await findStatus(client, id);
   const cwd = folderOf(known, request.thread?.cwd);
+  await request.check?.(cwd);
   const profile = await settleSettings(env, { thread_id: id, cwd, ...known }, request.options);
   const options = { ...request.options, profile };
   await ensureTemporal(env);
@@ -54,10 +57,40 @@ export async function settleSettings(
   const model = embedded
     ? checkThread(env, settings, thread.cwd, warn).model
     : checkOverrides(env, settings, thread, warn);
-  if (options.maxCost !== undefined && model && !model.price) {
+  checkPrice(model, options);
+  return embedded ? saveProfile(env, thread.thread_id) : undefined;
+}
+
+/** As `settleSettings`, under the profile that the thread has. It saves nothing, so this shell needs no key. */
+export async function checkKeptSettings(thread: ThreadStatus, options: SendOptions): Promise<void> {
+  const { env } = process;
+  const { isEmbedded } = await import('../worker/stack/stack.ts');
+  const { checkOverrides, loadSettings } = await import('../worker/settings/settings.ts');
+  const settings = { ...thread.settings, ...settingsOf(options) };
+  const model =
+    settings.profile && (await isEmbedded(env))
+      ? loadSettings({ env, onWarning: warn }).forThread(settings, thread.cwd).model
+      : checkOverrides(env, settings, thread, warn);
+  checkPrice(model, options);
+}
+
+/** A thread that goes on takes this shell's provider, if this shell has one that it can use, or else keeps its own. */
+export async function renewProfile(thread: ThreadStatus, options: SendOptions): Promise<SendOptions> {
+  // An open turn goes on reading the profile that it names, which for a subagent is its parent's.
+  const thread_id = (thread.turn && thread.settings.profile) || thread.thread_id;
+  try {
+    return { ...options, profile: await settleSettings(process.env, { ...thread, thread_id }, options) };
+  } catch (error) {
+    if (!(error instanceof UsageError)) throw error;
+    await checkKeptSettings(thread, options);
+    return options;
+  }
+}
+
+function checkPrice(model: { name: string; price?: unknown } | undefined, { maxCost }: SendOptions): void {
+  if (maxCost !== undefined && model && !model.price) {
     throw new UsageError(`--max-cost needs the price of ${model.name}. Add [prices."${model.name}"] to config.toml.`);
   }
-  return embedded ? saveProfile(env, thread.thread_id) : undefined;
 }
 
 async function findStatus(client: Client, id: string): Promise<ThreadStatus | undefined> {

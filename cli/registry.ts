@@ -7,12 +7,31 @@ type Load = () => Promise<{ define(command: Command): void }>;
 export const COMMANDS: Record<string, Record<string, Load>> = {
   'Start work': {
     run: () => import('./commands/run.ts'),
+    review: () => import('./commands/review.ts'),
   },
-  'Guide a job': {},
+  'Guide a job': {
+    steer: () => import('./commands/steer.ts'),
+    followup: () => import('./commands/followup.ts'),
+    inject: () => import('./commands/inject.ts'),
+    queue: () => import('./commands/queue.ts'),
+    interrupt: () => import('./commands/interrupt.ts'),
+    resume: () => import('./commands/resume.ts'),
+    approve: () => import('./commands/approve.ts'),
+    deny: () => import('./commands/deny.ts'),
+    shell: () => import('./commands/shell.ts'),
+  },
   'Look at a job': {
+    watch: () => import('./commands/watch.ts'),
+    status: () => import('./commands/status.ts'),
+    list: () => import('./commands/list.ts'),
+    output: () => import('./commands/output.ts'),
     trace: () => import('./commands/trace.ts'),
   },
-  'Keep history': {},
+  'Keep history': {
+    compact: () => import('./commands/compact.ts'),
+    fork: () => import('./commands/fork.ts'),
+    rollback: () => import('./commands/rollback.ts'),
+  },
   Operate: {
     up: () => import('./commands/up.ts'),
     down: () => import('./commands/down.ts'),

@@ -111,7 +111,11 @@ export function nextTurnId(state: ThreadState): string {
 }
 
 /** The request that a decision answers. Throws a `UsageError` if it answers none. */
-export function pickApproval({ id, turn }: ThreadState, approved: boolean, { approval_id, text }: Decision): Approval {
+export function pickApproval(
+  { id, turn }: { id: string; turn?: Pick<OpenTurn, 'approvals'> },
+  approved: boolean,
+  { approval_id, text }: Decision,
+): Approval {
   const waiting = turn?.approvals ?? [];
   const [approval, ...others] = waiting.filter((open) => !approval_id || open.approval_id === approval_id);
   const ids = waiting.map((open) => open.approval_id).join(', ');

@@ -2,7 +2,8 @@ import { createHash } from 'node:crypto';
 import { resolve } from 'node:path';
 import type { Command } from 'commander';
 import { withClient } from '../connect.ts';
-import { followTurn } from '../follow.ts';
+import { deliver } from '../deliver.ts';
+import { followTurn, introduce } from '../follow.ts';
 import { readImages, readSchema, readText } from '../input.ts';
 import {
   addBrakeFlags,
@@ -14,7 +15,7 @@ import {
   settingsFrom,
 } from '../options.ts';
 import { prepareJob } from '../prepare.ts';
-import { print, say } from '../print.ts';
+import { print, printJson, say } from '../print.ts';
 
 interface Flags extends SettingsFlags, BrakeFlags {
   thread?: string;
@@ -57,11 +58,13 @@ async function run(prompt: string | undefined, flags: Flags): Promise<void> {
   await withClient(async (client) => {
     const place = { id: threadIdOf(flags), cwd: flags.cd };
     const { thread, created, options } = await prepareJob(client, { thread: place, text, options: given });
-    const receipt = await thread.send(text, options);
-    say(`${created ? 'Created' : 'Continuing'} thread ${thread.id}`);
-    if (flags.detach) return print(thread.id);
-    const { last_agent_message } = await followTurn(thread, receipt, flags);
-    if (!flags.json && last_agent_message) print(last_agent_message);
+    await introduce({ thread, created });
+    if (flags.detach) {
+      const receipt = await deliver(thread, text, options);
+      return flags.json ? printJson({ thread_id: thread.id, ...receipt }) : print(thread.id);
+    }
+    const { status } = await followTurn(thread, thread.send(text, options), flags);
+    if (status === 'limit_reached' || status === 'interrupted') say(`Go on with: longhaul resume ${thread.id}`);
   });
 }
 

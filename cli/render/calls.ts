@@ -21,8 +21,17 @@ export function commandOf(item: CallItem): string | undefined {
 }
 
 export function callHeading(summary: string, command?: string): Line[] {
-  if (command === undefined) return [[['cyan', '▸ '], ['bold', summary]]];
-  return firstLines(command, OUTPUT_LINES).map((text, at) => [['cyan', at === 0 ? '$ ' : '  '], ['bold', text]]);
+  if (command === undefined)
+    return [
+      [
+        ['cyan', '▸ '],
+        ['bold', summary],
+      ],
+    ];
+  return firstLines(command, OUTPUT_LINES).map((text, at) => [
+    ['cyan', at === 0 ? '$ ' : '  '],
+    ['bold', text],
+  ]);
 }
 
 export function callResult(event: EventOf<'tool.completed'>, ms: number): Line[] {
@@ -34,7 +43,14 @@ export function callResult(event: EventOf<'tool.completed'>, ms: number): Line[]
       : outputLines(output);
   const outcome = (detail?.kind === 'command' && commandOutcome(detail, event)) || status.replace('_', ' ');
   const took = ms >= 1000 ? ` · ${formatDuration(ms)}` : '';
-  return [...shown, [['dim', '  └ '], [status === 'completed' ? 'dim' : 'red', outcome], ['dim', took]]];
+  return [
+    ...shown,
+    [
+      ['dim', '  └ '],
+      [status === 'completed' ? 'dim' : 'red', outcome],
+      ['dim', took],
+    ],
+  ];
 }
 
 /** The end of an output, where the verdict usually stands. `rest` says how to read all of it. */
@@ -63,7 +79,10 @@ function changeLines({ path, kind, moved_to, diff }: FileChange): Line[] {
   const shown = body.length > 0 && kind !== 'delete' ? firstLines(body.join('\n'), DIFF_LINES) : [];
   return [
     [name, ['green', `+${count('+')}`], ' ', ['red', `-${count('-')}`]],
-    ...shown.map((text): Line => [['dim', '  │ '], [DIFF_TONES[text.charAt(0)] ?? 'dim', text]]),
+    ...shown.map((text): Line => [
+      ['dim', '  │ '],
+      [DIFF_TONES[text.charAt(0)] ?? 'dim', text],
+    ]),
   ];
 }
 

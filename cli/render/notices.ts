@@ -1,5 +1,5 @@
 /** How the events read that need nothing but themselves. Most events show nothing. */
-import type { Approval, EventOf, ThreadEvent, TurnStatus } from '../../protocol/events.ts';
+import type { Approval, EventOf, Parking, ThreadEvent, TurnStatus } from '../../protocol/events.ts';
 import { preview } from '../../protocol/text.ts';
 import { approvalAdvice, parkingAdvice } from './advice.ts';
 import { callHeading, firstLines, outputLines } from './calls.ts';
@@ -36,7 +36,7 @@ export function noticeOf(event: ThreadEvent): Line[] {
     case 'sample.retrying':
       return passage('yellow', `↻ retry ${event.attempt} in ${formatDuration(event.delay_ms)}: `, event.message);
     case 'turn.parked':
-      return [...passage('yellow', `‖ parked (${event.cause}): `, event.reason), ['  ', parkingAdvice(event.thread_id, event)]];
+      return parkingLines(event.thread_id, event);
     case 'turn.resumed':
       return aside('resumed');
     case 'approval.requested':
@@ -64,6 +64,11 @@ export function noticeOf(event: ThreadEvent): Line[] {
   }
 }
 
+export function parkingLines(threadId: string, parking: Parking): Line[] {
+  const heading = passage('yellow', `‖ parked (${parking.cause}): `, parking.reason);
+  return [...heading, ['  ', parkingAdvice(threadId, parking)]];
+}
+
 /** Nothing is cut: a person must see all that they approve. */
 export function approvalLines(threadId: string, approval: Approval): Line[] {
   const { kind, action, justification } = approval;
@@ -88,7 +93,8 @@ export function hookName({ hook_id, event }: Pick<EventOf<'hook.started'>, 'hook
 function hookLines(hook: EventOf<'hook.completed'>): Line[] {
   const name = hookName(hook);
   const message = hook.message ? aside(`${name}: ${preview(hook.message, 400)}`) : [];
-  if (hook.status !== 'completed') return [...passage('yellow', `! ${name} ${hook.status}: `, hook.reason ?? ''), ...message];
+  if (hook.status !== 'completed')
+    return [...passage('yellow', `! ${name} ${hook.status}: `, hook.reason ?? ''), ...message];
   // The hooks around each call would drown the calls.
   return hook.event === 'Stop' ? [...aside(`${name} passed`), ...message] : message;
 }

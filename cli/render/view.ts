@@ -74,7 +74,8 @@ export class View {
         return;
       default: {
         const lines = noticeOf(event);
-        const mayStillEnd = event.type === 'hook.completed' ? event.status !== 'blocked' : event.type === 'input.admitted';
+        const mayStillEnd =
+          event.type === 'hook.completed' ? event.status !== 'blocked' : event.type === 'input.admitted';
         if (lines.length > 0 && !mayStillEnd) this.#release();
         this.write(lines);
       }
@@ -178,7 +179,8 @@ export class View {
     const messages = texts.flatMap((text) => (text ? [...this.#message(text.slice(-rows * columns)), []] : []));
     const last = drafts.at(-1);
     const thought = last?.channel === 'reasoning' ? wrap(last.text.slice(-1000).trim(), columns - 3).slice(-2) : [];
-    const doing = this.#stalled ?? [...this.#doing.values()].at(-1) ?? (last?.channel === 'message' ? 'writing' : 'thinking');
+    const doing =
+      this.#stalled ?? [...this.#doing.values()].at(-1) ?? (last?.channel === 'message' ? 'writing' : 'thinking');
     const figures = ` · ${formatAge(turn.startedAt)} · step ${turn.step} · ${formatUsage(turn.usage)}`;
     const frame = SPINNER.charAt(Math.floor(Date.now() / FRAME_MS) % SPINNER.length);
     return [

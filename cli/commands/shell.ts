@@ -1,0 +1,38 @@
+import type { Command } from 'commander';
+import { UsageError } from '../../protocol/errors.ts';
+import { withLiveThread } from '../connect.ts';
+import { EXIT } from '../exit-codes.ts';
+import { hasWorker } from '../presence.ts';
+import { print, say } from '../print.ts';
+import { NO_WORKER } from '../render/advice.ts';
+
+export function define(command: Command): void {
+  command
+    .description("run a command in the thread's sandbox; the model reads the result")
+    .argument('<thread>', "the thread's id")
+    .argument('<command...>', 'shell text in one argument, or a program and its arguments')
+    .passThroughOptions()
+    .action(shell);
+}
+
+async function shell(threadId: string, given: string[]): Promise<void> {
+  const words = given[0] === '--' ? given.slice(1) : given;
+  const command = (words.length > 1 ? words.map(quote) : words).join(' ');
+  if (!command.trim()) throw new UsageError('The command is empty.');
+  await withLiveThread(threadId, async (thread) => {
+    if (!(await hasWorker(thread))) say(NO_WORKER);
+    const interrupt = new AbortController();
+    process.once('SIGINT', () => {
+      say('Ending the command. Press Ctrl-C again to leave without waiting.');
+      interrupt.abort();
+    });
+    const { output, exit_code } = await thread.shell(command, { signal: interrupt.signal });
+    if (output) print(output.replace(/\n$/, ''));
+    process.exitCode = interrupt.signal.aborted ? EXIT.interrupted : (exit_code ?? EXIT.failed);
+  });
+}
+
+/** The caller's shell has split these words already, so the thread's must not do it again. */
+function quote(word: string): string {
+  return /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
+}

@@ -1,0 +1,71 @@
+import type { Command } from 'commander';
+import type { ThreadStatus } from '../../client/status.ts';
+import { withThread } from '../connect.ts';
+import { print, printJson } from '../print.ts';
+import { approvalAdvice, NO_WORKER, parkingAdvice } from '../render/advice.ts';
+import { formatAge, formatUsage, table } from '../render/format.ts';
+
+type Fact = [label: string, ...lines: (string | false | undefined)[]];
+
+export function define(command: Command): void {
+  command
+    .description('say what a thread is doing, and what it waits for')
+    .argument('<thread>', "the thread's id")
+    .option('--json', 'print one JSON object')
+    .action(status);
+}
+
+function status(threadId: string, { json }: { json?: boolean }): Promise<void> {
+  return withThread(threadId, async (thread) => {
+    const [status, ui_url] = await Promise.all([thread.status(), thread.uiUrl()]);
+    if (json) return printJson({ ...status, ui_url });
+    const facts: Fact[] = [...progressOf(status), ...waitsOf(status), ...settingOf(status), ['Temporal UI', ui_url]];
+    print(table(facts.flatMap(rowsOf)));
+  });
+}
+
+function progressOf({ thread_id, title, status, turn, last_turn: last, updated_at, usage }: ThreadStatus): Fact[] {
+  const task = turn?.task === 'regular' ? '' : ` (${turn?.task})`;
+  return [
+    ['Thread', thread_id],
+    ['Task', title],
+    ['Status', `${status}, last active ${formatAge(updated_at)} ago`],
+    ['Turn', turn && `${turn.id}${task} · step ${turn.step} · ${formatAge(turn.started_at)}`],
+    ['Running', ...(turn?.running ?? [])],
+    ['Last turn', last && `${last.id} ${last.status.replace('_', ' ')}${last.reason ? `: ${last.reason}` : ''}`],
+    ['Usage', formatUsage(usage)],
+  ];
+}
+
+function waitsOf({ thread_id, turn, host, host_up, parked, approvals, queue }: ThreadStatus): Fact[] {
+  const parking = parked && parked.cause !== 'approval' ? [parked.reason, parkingAdvice(thread_id, parked)] : [];
+  return [
+    ['Worker', ...(turn && !host_up ? [`Host ${host} is down.`, NO_WORKER] : [])],
+    ['Parked', ...parking],
+    ...approvals.map((approval): Fact => [
+      approval.kind === 'question' ? 'Question' : 'Approval',
+      approval.action,
+      approval.justification,
+      approval.deadline && `Denied at ${approval.deadline} if nobody answers.`,
+      ...approvalAdvice(thread_id, approval).map((advice) => `→ ${advice}`),
+    ]),
+    ['Queue', ...queue.map(({ delivery, preview }) => `${delivery}: ${preview}`)],
+  ];
+}
+
+function settingOf({ cwd, model, settings, parent, forked_from, agents }: ThreadStatus): Fact[] {
+  return [
+    ['Folder', cwd],
+    ['Model', settings.model ?? model],
+    ['Sandbox', settings.sandbox],
+    ['Approvals', settings.approval_policy],
+    ['Parent', parent],
+    ['Fork of', forked_from],
+    ['Subagents', ...agents.map(({ name, thread_id, closed }) => `${name}: ${thread_id}${closed ? ' (closed)' : ''}`)],
+  ];
+}
+
+/** A fact with nothing to say has no row. */
+function rowsOf([label, ...texts]: Fact): string[][] {
+  return texts.flatMap((text) => (text ? text.split('\n') : [])).map((line, at) => [at === 0 ? label : '', line]);
+}
