@@ -8,6 +8,7 @@ export const COMMANDS: Record<string, Record<string, Load>> = {
   'Start work': {
     run: () => import('./commands/run.ts'),
     review: () => import('./commands/review.ts'),
+    demo: () => import('./commands/demo.ts'),
   },
   'Guide a job': {
     steer: () => import('./commands/steer.ts'),

@@ -5,6 +5,7 @@ import { EXIT } from '../exit-codes.ts';
 import { hasWorker } from '../presence.ts';
 import { print, say } from '../print.ts';
 import { NO_WORKER } from '../render/advice.ts';
+import { shellWord } from '../render/format.ts';
 
 export function define(command: Command): void {
   command
@@ -17,7 +18,8 @@ export function define(command: Command): void {
 
 async function shell(threadId: string, given: string[]): Promise<void> {
   const words = given[0] === '--' ? given.slice(1) : given;
-  const command = (words.length > 1 ? words.map(quote) : words).join(' ');
+  // The caller's shell has split several words already, so the thread's must not do it again.
+  const command = (words.length > 1 ? words.map(shellWord) : words).join(' ');
   if (!command.trim()) throw new UsageError('The command is empty.');
   await withLiveThread(threadId, async (thread) => {
     if (!(await hasWorker(thread))) say(NO_WORKER);
@@ -30,9 +32,4 @@ async function shell(threadId: string, given: string[]): Promise<void> {
     if (output) print(output.replace(/\n$/, ''));
     process.exitCode = interrupt.signal.aborted ? EXIT.interrupted : (exit_code ?? EXIT.failed);
   });
-}
-
-/** The caller's shell has split these words already, so the thread's must not do it again. */
-function quote(word: string): string {
-  return /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
 }

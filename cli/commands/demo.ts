@@ -1,0 +1,52 @@
+import { type Command, Option } from 'commander';
+import type { Thread } from '../../client/thread.ts';
+import { SANDBOX_MODES, type SandboxMode } from '../../protocol/thread-settings.ts';
+import { withClient } from '../connect.ts';
+import { startScriptedModel } from '../demo/scripted-model.ts';
+import { provideWorker, setStage } from '../demo/stage.ts';
+import { play, REQUEST, STEER } from '../demo/story.ts';
+import { followTurn } from '../follow.ts';
+import { prepareJob } from '../prepare.ts';
+import { say } from '../print.ts';
+import { shellWord } from '../render/format.ts';
+
+interface Flags {
+  keep?: boolean;
+  sandbox?: SandboxMode;
+}
+
+export function define(command: Command): void {
+  command
+    .description('see a job run in a scratch folder, with a scripted model and no key')
+    .option('--keep', "leave the demo's stack up, to look at the job in the Temporal UI")
+    .addOption(new Option('-s, --sandbox <mode>', 'what its commands may do').choices(SANDBOX_MODES))
+    .action(demo);
+}
+
+async function demo({ keep = false, sandbox }: Flags): Promise<void> {
+  const unsetStore = process.env.LONGHAUL_STORE_URL ? 'LONGHAUL_STORE_URL= ' : '';
+  let thread: Thread | undefined;
+  const model = await startScriptedModel((reply) => play(reply, async () => thread?.steer(STEER, { id: 'steer' })));
+  let stopWorker: (() => Promise<unknown>) | undefined;
+  try {
+    const { home, workspace, threadId } = setStage(model.url);
+    const longhaul = `${unsetStore}LONGHAUL_HOME=${shellWord(home)} longhaul`;
+    say('The model in this demo is scripted. The rest is real: Temporal, the worker, the sandbox and the hook.');
+    say(`It works in ${workspace}`);
+    stopWorker = await provideWorker(threadId, keep);
+    await withClient(async (client) => {
+      const request = { thread: { id: threadId, cwd: workspace }, text: REQUEST };
+      const job = await prepareJob(client, { ...request, options: { model: 'scripted', sandbox } });
+      thread = job.thread;
+      const { status } = await followTurn(thread, thread.send(REQUEST, job.options));
+      if (status === 'completed') say('\nThe steer and the Stop hook each kept the job going, within one turn.');
+      const uiUrl = keep && (await thread.uiUrl());
+      if (uiUrl) say(`Temporal UI: ${uiUrl}`);
+      if (keep && job.options.profile) say(`Stop the demo's stack with: ${longhaul} down`);
+    });
+    say(`See why it took each step:\n  ${longhaul} trace ${threadId} --open`);
+  } finally {
+    await stopWorker?.();
+    await model.close();
+  }
+}
