@@ -7,6 +7,7 @@ import { decide } from './shell/decide.ts';
 import { closeTurn, haltTurn, openThread } from './shell/turns.ts';
 import { runUserCommand } from './shell/user-command.ts';
 import { runTool } from './tools/run-tool.ts';
+import { place } from './workspace/lease.ts';
 
 /** By the names that histories know them by. */
 const WORK = {
@@ -15,6 +16,7 @@ const WORK = {
   haltTurn,
   decide,
   closeTurn,
+  place,
   sample,
   runTool,
   runHooks: runStopHooks,

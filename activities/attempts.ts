@@ -18,6 +18,7 @@ interface Subject {
  */
 export class Attempts {
   private readonly running = new Map<string, Promise<unknown>>();
+  private lastEnd = performance.now();
 
   constructor(
     private readonly services: Services,
@@ -48,8 +49,16 @@ export class Attempts {
     await Promise.allSettled(this.running.values());
   }
 
+  /** How long there has been no work. */
+  idleMs(): number {
+    return this.running.size > 0 ? 0 : performance.now() - this.lastEnd;
+  }
+
   private track<Result>(key: string, result: Promise<Result>): Promise<Result> {
-    const forget = () => void this.running.delete(key);
+    const forget = () => {
+      this.running.delete(key);
+      this.lastEnd = performance.now();
+    };
     this.running.set(key, result);
     result.then(forget, forget);
     return result;

@@ -3,19 +3,19 @@ import { setMaxListeners } from 'node:events';
 import { ApplicationFailure } from '@temporalio/common';
 import type { Ending } from '../protocol/events.ts';
 import type { Ended, TurnRef } from '../protocol/lap.ts';
-import type { OpenTurn, ThreadState } from '../protocol/thread-state.ts';
+import { type OpenTurn, type ThreadState, localFolder, workspaceOwner } from '../protocol/thread-state.ts';
 import type { Transaction } from '../store/log.ts';
 import type { Services } from './services.ts';
 import type { JobSettings } from './settings.ts';
+import type { Site } from './workspace/workspaces.ts';
 
-export interface Job {
+export interface Job extends Pick<Site, 'cwd' | 'since' | 'save'> {
   services: Services;
   threadId: string;
   turnId: string;
   /** As the activity found them. */
   state: ThreadState;
   turn: OpenTurn;
-  cwd: string;
   /** Throws a `UsageError` while this worker's settings cannot serve the thread. */
   readonly settings: JobSettings;
   /** Aborts when the log says that the turn is ending, which is sooner than Temporal would. */
@@ -27,23 +27,28 @@ export interface Job {
 export async function withJob<T>(services: Services, ref: TurnRef, work: (job: Job) => Promise<T>): Promise<T> {
   const { store } = services;
   const { thread_id: threadId, turn_id: turnId } = ref;
-  const state = await store.state(threadId);
-  const turn = openTurn(state, turnId);
+  const found = await store.state(threadId);
+  openTurn(found, turnId);
   const interrupt = new AbortController();
   setMaxListeners(0, interrupt.signal);
   const notice = (now: ThreadState) => {
     if (now.turn?.id !== turnId || now.turn.halting) interrupt.abort(new Error('The turn is ending.'));
   };
-  notice(state);
-  const unsubscribe = store.subscribe(threadId, state.seq, notice);
+  notice(found);
+  const unsubscribe = store.subscribe(threadId, found.seq, notice);
   let settings: JobSettings | undefined;
   try {
+    const { cwd, since, save, transact, fault } = await services.workspaces.enter(found, interrupt.signal);
+    // A restore takes time, and writes to the log.
+    const state = workspaceOwner(found) ? await store.state(threadId) : found;
+    const turn = openTurn(state, turnId);
     return await work({
-      ...{ services, threadId, turnId, state, turn, cwd: state.cwd, interrupted: interrupt.signal },
+      ...{ services, threadId, turnId, state, turn, cwd, since, save, interrupted: interrupt.signal },
       get settings() {
+        if (fault) throw fault;
         return (settings ??= settingsFor(services, state, turn));
       },
-      transact: (write) => store.transact(threadId, (tx) => write(tx, openTurn(tx.state, turnId))),
+      transact: (write) => transact((tx) => write(tx, openTurn(tx.state, turnId))),
     });
   } finally {
     unsubscribe();
@@ -78,5 +83,6 @@ function openTurn({ id, turn }: ThreadState, turnId: string): OpenTurn {
 
 function settingsFor({ settings }: Services, state: ThreadState, { task }: OpenTurn): JobSettings {
   const reviewing = { sandbox: 'read-only', approval_policy: 'never' } as const;
-  return settings.forThread(task.kind === 'review' ? { ...state.settings, ...reviewing } : state.settings, state.cwd);
+  const thread = task.kind === 'review' ? { ...state.settings, ...reviewing } : state.settings;
+  return settings.forThread(thread, localFolder(state));
 }

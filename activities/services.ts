@@ -7,6 +7,7 @@ import type { Settings } from './settings.ts';
 import type { Mcp } from './tools/mcp/mcp.ts';
 import type { Tool } from './tools/tool.ts';
 import type { Transcripts } from './transcript/transcripts.ts';
+import type { Workspaces } from './workspace/workspaces.ts';
 
 /** What a worker lends to its activities. */
 export interface Services {
@@ -20,6 +21,7 @@ export interface Services {
   transcripts: Transcripts;
   commands: Commands;
   janitor: Janitor;
+  workspaces: Workspaces;
   mcp: Mcp;
   tools: Toolbox;
   /** Aborts when this worker lets go of its work, for another to carry on. */

@@ -1,6 +1,7 @@
 import { realpathSync, statSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { UsageError } from '../protocol/errors.ts';
+import type { Portable } from '../protocol/events.ts';
 import { checkThreadId } from '../protocol/ids.ts';
 import type { Phase } from '../protocol/thread-state.ts';
 import { type Env, hostId } from '../store/home.ts';
@@ -9,6 +10,7 @@ import { Backend } from './backend.ts';
 import { settingsOf, type SettingsOptions } from './options.ts';
 import { statusOf, type ThreadStatus } from './status.ts';
 import { newThreadId, Thread } from './thread.ts';
+import { checkCommand } from './user-shell.ts';
 
 export interface ConnectOptions {
   /** Where to read `LONGHAUL_*` and `TEMPORAL_*`. The default is `process.env`. */
@@ -19,6 +21,12 @@ export interface ThreadOptions extends SettingsOptions {
   id?: string;
   /** The workspace: a folder on this host. The default is the current one. */
   cwd?: string;
+  /** Upload the folder to the store, so that any worker can run the thread. The folder itself is left alone. */
+  portable?: boolean;
+  /** A git URL to clone as a portable workspace, in place of a folder. */
+  repo?: string;
+  /** A command that runs after each restore of a portable workspace, such as `npm ci`. */
+  setup?: string;
 }
 
 export interface Client {
@@ -43,7 +51,7 @@ export async function connect({ env = process.env }: ConnectOptions = {}): Promi
       if (await store.findState(id)) return { thread, created: false };
       const { parse, threadSettingsSchema } = await import('../protocol/schemas.ts');
       const settings = parse(threadSettingsSchema, settingsOf(options));
-      const place = { cwd: workspaceFolder(options.cwd ?? '.'), host: hostId(backend.home) };
+      const place = { ...(await filesOf(backend, id, options)), host: hostId(backend.home) };
       const created = await store.create(id, (tx) =>
         tx.append('created', { type: 'thread.created', ...place, settings }),
       );
@@ -58,6 +66,26 @@ export async function connect({ env = process.env }: ConnectOptions = {}): Promi
     },
     close: () => backend.close(),
   };
+}
+
+async function filesOf(
+  backend: Backend,
+  threadId: string,
+  { cwd, portable, repo, setup }: ThreadOptions,
+): Promise<{ cwd: string; workspace?: Portable }> {
+  if (repo !== undefined && cwd !== undefined) throw new UsageError('Give a folder or a repository, not both.');
+  if (!portable && repo === undefined) {
+    if (setup !== undefined) throw new UsageError('A setup command needs a portable workspace or a repository.');
+    return { cwd: workspaceFolder(cwd ?? '.') };
+  }
+  if (setup !== undefined) checkCommand(setup, 'The setup command');
+  const { uploadClone, uploadFolder, withoutCredentials } = await import('./upload.ts');
+  if (repo === undefined) {
+    const folder = workspaceFolder(cwd ?? '.');
+    return { cwd: folder, workspace: { snapshot: await uploadFolder(backend, threadId, folder), setup } };
+  }
+  const snapshot = await uploadClone(backend, threadId, repo);
+  return { cwd: withoutCredentials(repo), workspace: { snapshot, cloned: true, setup } };
 }
 
 /** The folder's real path. Throws a `UsageError` if it is not a folder. */

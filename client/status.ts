@@ -1,7 +1,7 @@
 import type { Approval, Ending, Parking } from '../protocol/events.ts';
 import type { InputRef, Task } from '../protocol/input.ts';
 import type { ThreadSettings } from '../protocol/thread-settings.ts';
-import { parkingOf, type Phase, phaseOf, type ThreadState } from '../protocol/thread-state.ts';
+import { parkingOf, type Phase, phaseOf, type ThreadState, workspaceOwner } from '../protocol/thread-state.ts';
 import type { Usage } from '../protocol/usage.ts';
 
 export interface ThreadStatus {
@@ -9,9 +9,11 @@ export interface ThreadStatus {
   status: Phase;
   /** A preview of the first input. */
   title: string;
+  /** Whether the workspace lives in the store. `cwd` is then where it came from, and `host` where it last was. */
+  portable: boolean;
   cwd: string;
   host: string;
-  /** Whether a worker of the thread's host is alive. Without one, an open turn waits. */
+  /** Whether a worker that can run the thread is alive. Without one, an open turn waits. */
   host_up: boolean;
   created_at: string;
   updated_at: string;
@@ -43,10 +45,12 @@ export interface ThreadStatus {
 
 export function statusOf(state: ThreadState, liveHosts: ReadonlySet<string>): ThreadStatus {
   const { id, title, cwd, host, created_at, updated_at, seq, settings, model, turn, last_turn, usage } = state;
+  const portable = workspaceOwner(state) !== undefined;
+  const host_up = portable ? liveHosts.size > 0 : liveHosts.has(host);
   return {
     thread_id: id,
     status: phaseOf(state),
-    ...{ title, cwd, host, host_up: liveHosts.has(host), created_at, updated_at, seq, settings, model },
+    ...{ title, portable, cwd, host, host_up, created_at, updated_at, seq, settings, model },
     turn: turn && {
       id: turn.id,
       task: turn.task.kind,

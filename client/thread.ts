@@ -13,6 +13,7 @@ import { forkThread, rollBack } from '../store/history.ts';
 import { temporalTarget } from '../store/temporal-target.ts';
 import type { Backend } from './backend.ts';
 import type { SendOptions, SettingsOptions, StartOptions } from './options.ts';
+import type { Pulled } from './results.ts';
 import { reviewRequest } from './review-request.ts';
 import { statusOf, type ThreadStatus } from './status.ts';
 import { type Receipt, signalShell, submit } from './submit.ts';
@@ -65,8 +66,8 @@ export class Thread {
 
   /** Starts a review, if the thread is idle. The turn's result has the findings. */
   async review(target: ReviewTarget, options: TaskOptions & { instructions?: string } = {}): Promise<Receipt> {
-    const { cwd } = await this.#backend.store.state(this.id);
-    const request = await reviewRequest(cwd, target, options.instructions);
+    const { withFiles } = await import('./results.ts');
+    const request = await withFiles(this.#backend, this.id, (cwd) => reviewRequest(cwd, target, options.instructions));
     return submit(this.#backend, this.id, request, options, { task: { kind: 'review', target } });
   }
 
@@ -150,6 +151,19 @@ export class Thread {
   /** Makes `turnId` the last turn that the model sees: by default, the one before the last. Returns its id. */
   rollback({ turnId }: { turnId?: string } = {}): Promise<string> {
     return rollBack(this.#backend.store, this.id, turnId);
+  }
+
+  /** What the job has changed in its portable workspace, as a patch for `git apply`, or as a summary. */
+  async diff({ stat = false }: { stat?: boolean } = {}): Promise<Buffer> {
+    return (await import('./results.ts')).diff(this.#backend, this.id, stat);
+  }
+
+  /**
+   * Writes the job's changes to `folder`, by default the one that was uploaded. If a local change is in the way, it
+   * throws and writes nothing. A folder that is new or empty gets the whole workspace, with its repository.
+   */
+  async pull({ folder }: { folder?: string } = {}): Promise<Pulled> {
+    return (await import('./results.ts')).pull(this.#backend, this.id, folder);
   }
 
   async status(): Promise<ThreadStatus> {

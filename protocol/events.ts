@@ -55,13 +55,31 @@ export interface Parent {
   depth: number;
 }
 
+/** A workspace that lives in the store. */
+export interface Portable {
+  snapshot: string;
+  /** It was cloned, and the thread's `cwd` is the repository's URL. */
+  cloned?: boolean;
+  /** A command that runs after each restore. */
+  setup?: string;
+}
+
 type ThreadEvents =
-  | { type: 'thread.created'; cwd: string; host: string; settings: ThreadSettings; parent?: Parent }
+  | {
+      type: 'thread.created';
+      cwd: string;
+      host: string;
+      settings: ThreadSettings;
+      parent?: Parent;
+      workspace?: Portable;
+      /** For a subagent: the thread whose portable workspace it shares. */
+      workspace_of?: string;
+    }
   | { type: 'thread.configured'; settings: ThreadSettings }
   /** The events before this one are copies. */
   | { type: 'thread.forked'; from_thread_id: string; from_turn_id: string }
   /** The events after `to_seq` and before this one leave the transcript. */
-  | { type: 'thread.rolled_back'; to_turn_id: string; to_seq: number }
+  | { type: 'thread.rolled_back'; to_turn_id: string; to_seq: number; snapshot?: string }
   | { type: 'thread.closed' }
   | { type: 'warning'; message: string };
 
@@ -166,7 +184,22 @@ type SideEvents =
   | { type: 'shell.started'; shell_id: string; command: string; host: string }
   | { type: 'shell.completed'; shell_id: string; command: string; exit_code: number | null; output: string };
 
-export type EventBody = ThreadEvents | InputEvents | TurnEvents | StepEvents | ContextEvents | SideEvents;
+type WorkspaceEvents =
+  /** Its `seq` is the lease's number. A write under an earlier lease is refused. */
+  | { type: 'workspace.leased'; host: string }
+  /** From here on the thread works on the files that `host` restored. */
+  | { type: 'workspace.restored'; host: string; lease: number; setup?: { exit_code: number | null; output: string } }
+  | { type: 'workspace.saved'; snapshot: string }
+  | { type: 'workspace.pulled'; snapshot: string; folder: string };
+
+export type EventBody =
+  | ThreadEvents
+  | InputEvents
+  | TurnEvents
+  | StepEvents
+  | ContextEvents
+  | SideEvents
+  | WorkspaceEvents;
 
 export type ThreadEvent = EventBody & {
   /** From 1, with no gap. */

@@ -1,6 +1,6 @@
 /** How each event changes a thread's state. */
 import type { EventOf, ThreadEvent } from './events.ts';
-import { nextTurnId, type OpenTurn, type Step, type ThreadState } from './thread-state.ts';
+import { nextTurnId, type OpenTurn, type Step, type ThreadState, type Workspace } from './thread-state.ts';
 import { addUsage, NO_USAGE, type Usage } from './usage.ts';
 
 /** The state before `thread.created`. */
@@ -14,16 +14,21 @@ export function fold(state: ThreadState, event: ThreadEvent): void {
   state.updated_at = event.ts;
   if (state.turn) foldTurn(state.turn, event);
   if (state.turn?.step) foldStep(state.turn.step, event);
+  if (state.workspace) foldWorkspace(state.workspace, event);
   foldThread(state, event);
 }
 
 function foldThread(state: ThreadState, event: ThreadEvent): void {
   switch (event.type) {
     case 'thread.created': {
-      const { ts, cwd, host, settings, parent } = event;
+      const { ts, cwd, host, settings, parent, workspace, workspace_of } = event;
       Object.assign(state, { created_at: ts, cwd, host, settings, parent });
+      Object.assign(state, { workspace: workspace && { ...workspace }, workspace_of });
       break;
     }
+    case 'workspace.restored':
+      Object.assign(state, { host: event.host, restored: { lease: event.lease, seq: event.seq } });
+      break;
     case 'thread.configured':
       state.settings = { ...state.settings, ...event.settings };
       break;
@@ -72,6 +77,15 @@ function foldThread(state: ThreadState, event: ThreadEvent): void {
       break;
     default:
   }
+}
+
+function foldWorkspace(workspace: Workspace, event: ThreadEvent): void {
+  if (event.type === 'workspace.leased') workspace.lease = { host: event.host, number: event.seq };
+  if (event.type === 'workspace.saved' || event.type === 'thread.rolled_back') {
+    workspace.snapshot = event.snapshot ?? workspace.snapshot;
+  }
+  // No host has these files yet.
+  if (event.type === 'thread.forked' || event.type === 'thread.rolled_back') workspace.lease = undefined;
 }
 
 function startTurn(state: ThreadState, { ts, task, options, shell, inputs }: EventOf<'turn.started'>): void {

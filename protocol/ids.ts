@@ -9,9 +9,9 @@ export function checkThreadId(id: string): string {
   throw new UsageError(`"${preview(id)}" is not a thread id: use up to 200 letters, digits, ".", "_" and "-".`);
 }
 
-/** Where the laps of a host's threads run. */
-export function hostQueue(taskQueue: string, host: string): string {
-  return `${taskQueue}@${host}`;
+/** Where the work on a host's files runs. Work that is tied to no host stays on the shared queue. */
+export function hostQueue(taskQueue: string, host: string | undefined): string {
+  return host === undefined ? taskQueue : `${taskQueue}@${host}`;
 }
 
 /** Our own name for a call. A provider's ids may be missing or reused. */

@@ -10,7 +10,8 @@ export interface TurnRef {
 
 /** The thread as its shell needs to know it, rebuilt from the log. */
 export interface ThreadView {
-  host: string;
+  /** The host that has the thread's folder. A portable workspace has none. */
+  host?: string;
   parent?: string;
   model?: string;
   tokens: number;
@@ -75,6 +76,7 @@ export interface Lap extends TurnRef {
   checkpoint: Checkpoint;
   pending: InputRef[];
   history_events: number;
+  portable?: boolean;
 }
 
 /** After a `final` ending the shell runs no further lap, whatever is pending. */
@@ -147,6 +149,9 @@ export interface Progress {
   taken: string[];
   gauges?: Gauges;
 }
+
+/** The failure type of an activity that came to a host which does not hold its portable workspace. */
+export const DISPLACED = 'Displaced';
 
 const signal = <Payload>(name: string) => ({ type: 'signal', name }) as SignalDefinition<[Payload?]>;
 

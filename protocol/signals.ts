@@ -64,4 +64,5 @@ export interface UserCommand {
   thread_id: string;
   shell_id: string;
   command: string;
+  portable?: boolean;
 }

@@ -1,6 +1,6 @@
 /** What the log says of a thread now. It is a fold of the events, stored beside them so that nobody has to refold. */
 import { UsageError } from './errors.ts';
-import type { Approval, Ending, EventOf, Parent, Parking, SampleOutcome, StepReason } from './events.ts';
+import type { Approval, Ending, EventOf, Parent, Parking, Portable, SampleOutcome, StepReason } from './events.ts';
 import type { QueuedInput, Task, TurnOptions } from './input.ts';
 import type { Decision } from './signals.ts';
 import type { ThreadSettings } from './thread-settings.ts';
@@ -14,8 +14,14 @@ export interface ThreadState {
   updated_at: string;
   /** A preview of the first input. */
   title: string;
+  /** For a portable workspace, where it came from. */
   cwd: string;
+  /** For a portable workspace, where the thread last worked on it. */
   host: string;
+  workspace?: Workspace;
+  workspace_of?: string;
+  /** The latest `workspace.restored`. */
+  restored?: { lease: number; seq: number };
   settings: ThreadSettings;
   parent?: Parent;
   forked_from?: string;
@@ -32,6 +38,15 @@ export interface ThreadState {
   agents: Record<string, { name: string; closed: boolean; usage: Usage }>;
   /** The ranges of `seq`, both ends excluded, that rollbacks took out of the transcript. */
   rollbacks: [number, number][];
+}
+
+export interface Workspace extends Portable {
+  lease?: Lease;
+}
+
+export interface Lease {
+  host: string;
+  number: number;
 }
 
 export interface OpenTurn {
@@ -104,6 +119,15 @@ export function parkingOf({ turn }: ThreadState): Parking | undefined {
   if (!approval) return turn?.parked;
   const wanted = approval.kind === 'question' ? 'an answer' : 'approval';
   return { cause: 'approval', reason: `waiting for ${wanted}: ${approval.action}` };
+}
+
+/** The thread whose log holds this one's portable workspace. Nothing for a local folder. */
+export function workspaceOwner({ id, workspace, workspace_of }: ThreadState): string | undefined {
+  return workspace ? id : workspace_of;
+}
+
+export function localFolder(state: ThreadState): string | undefined {
+  return workspaceOwner(state) ? undefined : state.cwd;
 }
 
 export function nextTurnId(state: ThreadState): string {

@@ -83,9 +83,12 @@ export function unlessMissing(error: unknown): undefined {
 }
 
 /** Removes all that the thread's commands left in the home: output, exit statuses and the sandbox's /tmp. */
-export async function removeCommandOutput(home: string, threadId: string): Promise<void> {
-  const folder = threadFolder(home, threadId);
+export function removeCommandOutput(home: string, threadId: string): Promise<void> {
+  return removeFolder(threadFolder(home, threadId));
+}
+
+export async function removeFolder(folder: string): Promise<void> {
   const remove = (): Promise<void> => rm(folder, { recursive: true, force: true });
-  // Some programs leave read-only folders in /tmp, as Go does for its modules.
+  // Some programs leave read-only folders, as Go does for its modules.
   await remove().catch(() => promisify(execFile)('chmod', ['-R', 'u+rwX', folder]).then(remove));
 }

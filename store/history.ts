@@ -1,7 +1,7 @@
 /** Forks and rollbacks. Both cut at the end of a finished turn, and neither changes what the log holds. */
 import { UsageError } from '../protocol/errors.ts';
 import type { EventOf } from '../protocol/events.ts';
-import { fold } from '../protocol/fold.ts';
+import { blankState, fold } from '../protocol/fold.ts';
 import { preview } from '../protocol/text.ts';
 import type { ThreadState } from '../protocol/thread-state.ts';
 import type { LogReader } from './log.ts';
@@ -11,6 +11,9 @@ import type { Store } from './store.ts';
 export async function forkThread(store: Store, threadId: string, forkId: string, turnId?: string): Promise<void> {
   const log = store.log(threadId);
   const state = await store.state(threadId);
+  if (state.workspace_of) {
+    throw new UsageError(`Thread ${threadId} works in the portable workspace of ${state.workspace_of}. Fork that one.`);
+  }
   const end = turnId ? await endOf(log, state, turnId) : (await finishedTurns(log, state)).at(-1);
   if (!end?.turn_id) throw new UsageError(`Thread ${threadId} has no finished turn to fork at.`);
   const from_turn_id = end.turn_id;
@@ -38,13 +41,22 @@ export function rollBack(store: Store, threadId: string, turnId?: string): Promi
       throw new UsageError(`Thread ${threadId} is running ${state.turn.id}. Interrupt it, then roll back.`);
     const end = turnId ? await endOf(tx, state, turnId) : (await finishedTurns(tx, state)).at(-2);
     if (!end?.turn_id) throw new UsageError(`Thread ${threadId} has no earlier turn to roll back to.`);
-    tx.append(`rollback/${state.seq}`, { type: 'thread.rolled_back', to_turn_id: end.turn_id, to_seq: end.seq });
+    const snapshot = state.workspace && (await snapshotAt(tx, end.seq));
+    const to = { to_turn_id: end.turn_id, to_seq: end.seq, snapshot };
+    tx.append(`rollback/${state.seq}`, { type: 'thread.rolled_back', ...to });
     return end.turn_id;
   });
 }
 
 export function isRolledBack({ rollbacks }: ThreadState, seq: number): boolean {
   return rollbacks.some(([after, before]) => after < seq && seq < before);
+}
+
+async function snapshotAt(log: LogReader, through: number): Promise<string | undefined> {
+  const then = blankState(log.threadId);
+  const types = ['thread.created', 'workspace.saved', 'thread.rolled_back'] as const;
+  for await (const event of log.events({ types, through })) fold(then, event);
+  return then.workspace?.snapshot;
 }
 
 async function endOf(log: LogReader, state: ThreadState, turnId: string): Promise<EventOf<'turn.completed'>> {

@@ -98,7 +98,7 @@ export async function putBlob(query: Query, threadId: string, content: Uint8Arra
   return id;
 }
 
-async function readState(query: Query, threadId: string, lock = ''): Promise<ThreadState | undefined> {
+export async function readState(query: Query, threadId: string, lock = ''): Promise<ThreadState | undefined> {
   const [row] = await query<{ state: string }>(`SELECT state FROM threads WHERE id = ? ${lock}`, [threadId]);
   return row && (JSON.parse(row.state) as ThreadState);
 }

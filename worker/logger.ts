@@ -1,4 +1,10 @@
-import { type Logger as TemporalLogger, type LogLevel, type LogMetadata, Runtime } from '@temporalio/worker';
+import {
+  type Logger as TemporalLogger,
+  type LogLevel,
+  type LogMetadata,
+  Runtime,
+  type RuntimeOptions,
+} from '@temporalio/worker';
 import { type Logger, pino } from 'pino';
 import type { Env } from '../store/home.ts';
 
@@ -10,6 +16,14 @@ export function createLogger(env: Env): Logger {
 
 /** The SDK has one runtime for the process. If the program has set one up, that stands. */
 export function installRuntime(logger: Logger): void {
+  try {
+    Runtime.install(runtimeOptions(logger));
+  } catch (error) {
+    if ((error as Error).name !== 'IllegalStateError') throw error;
+  }
+}
+
+export function runtimeOptions(logger: Logger): RuntimeOptions {
   const log = (level: LogLevel, message: string, { error, taskToken: _, ...fields }: LogMetadata = {}) => {
     // The SDK's routine news is of no use to an operator.
     logger[level === 'ERROR' ? 'error' : level === 'WARN' ? 'warn' : 'debug']({ ...fields, err: error }, message);
@@ -23,13 +37,9 @@ export function installRuntime(logger: Logger): void {
     warn: at('WARN'),
     error: at('ERROR'),
   };
-  try {
-    Runtime.install({
-      logger: sdkLogger,
-      shutdownSignals: [],
-      telemetryOptions: { logging: { filter: { core: 'WARN', other: 'ERROR' }, forward: {} } },
-    });
-  } catch (error) {
-    if ((error as Error).name !== 'IllegalStateError') throw error;
-  }
+  return {
+    logger: sdkLogger,
+    shutdownSignals: [],
+    telemetryOptions: { logging: { filter: { core: 'WARN', other: 'ERROR' }, forward: {} } },
+  };
 }

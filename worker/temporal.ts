@@ -2,7 +2,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import type { Client } from '@temporalio/client';
-import { NativeConnection, Worker } from '@temporalio/worker';
+import { NativeConnection, Worker, type WorkerOptions } from '@temporalio/worker';
 import type { Activities } from '../activities/activities.ts';
 import { HEARTBEAT_MS } from '../activities/attempts.ts';
 import { messageOf, UsageError } from '../protocol/errors.ts';
@@ -23,7 +23,9 @@ export async function connectWorker({ connection }: TemporalTarget): Promise<Nat
   }
 }
 
-interface PollerOptions {
+export type Poller = Pick<Worker, 'run' | 'shutdown' | 'getState'>;
+
+export interface PollerOptions {
   connection: NativeConnection;
   namespace: string;
   taskQueue: string;
@@ -32,8 +34,12 @@ interface PollerOptions {
   graceMs: number;
 }
 
-export function createPoller({ activitySlots, graceMs, ...options }: PollerOptions): Promise<Worker> {
-  return Worker.create({
+export function createPoller(options: PollerOptions): Promise<Poller> {
+  return Worker.create(sdkOptions(options));
+}
+
+export function sdkOptions({ activitySlots, graceMs, ...options }: PollerOptions): WorkerOptions {
+  return {
     ...options,
     workflowBundle: { codePath: fileURLToPath(import.meta.resolve('#dist/workflow-bundle.js')) },
     maxConcurrentActivityTaskExecutions: activitySlots,
@@ -42,7 +48,7 @@ export function createPoller({ activitySlots, graceMs, ...options }: PollerOptio
     stickyQueueScheduleToStartTimeout: '2 seconds',
     maxHeartbeatThrottleInterval: HEARTBEAT_MS,
     shutdownGraceTime: Math.max(graceMs, 1),
-  });
+  };
 }
 
 /** Whether the namespace has Longhaul's search attributes. A query finds out where listing them is not allowed. */

@@ -13,6 +13,7 @@ import type { CustomTool } from '../activities/tools/define-tool.ts';
 import { createMcp } from '../activities/tools/mcp/mcp.ts';
 import { createToolbox } from '../activities/tools/toolbox.ts';
 import { Transcripts } from '../activities/transcript/transcripts.ts';
+import { Workspaces } from '../activities/workspace/workspaces.ts';
 import { hostQueue } from '../protocol/ids.ts';
 import { type Env, homePath, hostId, taskQueue } from '../store/home.ts';
 import { openStore } from '../store/open.ts';
@@ -21,7 +22,7 @@ import { BEAT_MS, recordBeat, removeWorker } from '../store/workers.ts';
 import { createLogger, installRuntime } from './logger.ts';
 import { findProgram } from './programs.ts';
 import { loadSettings } from './settings/settings.ts';
-import { connectWorker, createPoller, searchAttributeCheck } from './temporal.ts';
+import { connectWorker, createPoller, type Poller, type PollerOptions, searchAttributeCheck } from './temporal.ts';
 
 export interface WorkerOptions {
   /** Where to read `LONGHAUL_*`, `TEMPORAL_*` and provider keys. The default is `process.env`. */
@@ -30,6 +31,8 @@ export interface WorkerOptions {
   tools?: readonly CustomTool[];
   /** How long `shutdown()` lets streams and calls finish before it hands them on. The default is 5000. */
   graceMs?: number;
+  /** Shut down after this long with nothing to do. A job that waits, for a person or a timer, is nothing to do. */
+  idleMs?: number;
 }
 
 export interface Worker {
@@ -39,15 +42,25 @@ export interface Worker {
   shutdown(): void;
 }
 
+/** For a worker whose processes end with it. */
+export interface Serverless {
+  /** In place of our own poller of the shared queue. */
+  createPoller: (options: PollerOptions) => Poller;
+  /** How long after `shutdown()` commands are ended. What is left of `graceMs` is for saving their results. */
+  commandsMs: number;
+}
+
+const IDLE_CHECK_MS = 250;
+
 type Defer = (release: () => unknown) => void;
 
-export async function createWorker(options: WorkerOptions = {}): Promise<Worker> {
+export async function createWorker(options: WorkerOptions = {}, serverless?: Serverless): Promise<Worker> {
   const releases: (() => unknown)[] = [];
   const release = async () => {
     for (const each of releases.splice(0).reverse()) await each();
   };
   try {
-    const worker = await assemble(options, (each) => void releases.push(each));
+    const worker = await assemble(options, serverless, (each) => void releases.push(each));
     return { run: () => worker.run().finally(release), shutdown: () => worker.shutdown() };
   } catch (error) {
     await release();
@@ -56,7 +69,8 @@ export async function createWorker(options: WorkerOptions = {}): Promise<Worker>
 }
 
 async function assemble(
-  { env = process.env, tools = [], graceMs = 5000 }: WorkerOptions,
+  { env = process.env, tools = [], graceMs = 5000, idleMs }: WorkerOptions,
+  serverless: Serverless | undefined,
   defer: Defer,
 ): Promise<Worker> {
   const logger = createLogger(env);
@@ -80,8 +94,14 @@ async function assemble(
   const detach = new AbortController();
   setMaxListeners(0, detach.signal);
   const basics = { store, temporal, taskQueue: taskQueue(env), commands };
+  const local = { ...basics, host: hostId(home), settings, detached: detach.signal };
+  const untidy = (err: unknown) => logger.warn({ err }, 'Could not tidy the portable workspaces');
+  const workspaces = new Workspaces({ ...local, home }, untidy);
+  defer(() => workspaces.close());
+  const endCommands = () => workspaces.endCommands().catch(untidy);
+  if (serverless) defer(endCommands);
   const services: Services = {
-    ...{ ...basics, host: hostId(home), settings, janitor, mcp, streamModel: model.stream, detached: detach.signal },
+    ...{ ...local, janitor, workspaces, mcp, streamModel: model.stream },
     transcripts: new Transcripts(store),
     tools: createToolbox({ ...basics, home }, tools),
     hasSearchAttributes: searchAttributeCheck(temporal),
@@ -98,14 +118,21 @@ async function assemble(
     activitySlots: settings.worker().activitySlots,
     graceMs,
   };
-  const queues = [services.taskQueue, hostQueue(services.taskQueue, services.host)];
-  const pollers = await Promise.all(queues.map((queue) => createPoller({ ...shared, taskQueue: queue })));
+  const pollers = await Promise.all([
+    (serverless?.createPoller ?? createPoller)({ ...shared, taskQueue: services.taskQueue }),
+    createPoller({ ...shared, taskQueue: hostQueue(services.taskQueue, services.host) }),
+  ]);
   await janitor.start();
+  workspaces.start();
   const stopBeating = await beat(services, logger);
   defer(stopBeating);
 
   let stopping = false;
   const shutdown = () => {
+    if (serverless && !stopping) {
+      const timer = setTimeout(() => void endCommands(), serverless.commandsMs);
+      defer(() => clearTimeout(timer));
+    }
     stopping = true;
     for (const poller of pollers) if (poller.getState() === 'RUNNING') poller.shutdown();
   };
@@ -118,6 +145,12 @@ async function assemble(
       );
       const runs = pollers.map((poller) => poller.run().finally(shutdown));
       if (stopping) shutdown();
+      if (idleMs !== undefined) {
+        const since = performance.now();
+        const isIdle = () => Math.min(attempts.idleMs(), performance.now() - since) >= idleMs;
+        const timer = setInterval(() => isIdle() && shutdown(), IDLE_CHECK_MS);
+        defer(() => clearInterval(timer));
+      }
       await Promise.allSettled(runs);
       await Promise.all(runs);
     },

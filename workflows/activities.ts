@@ -1,9 +1,12 @@
-import { ActivityCancellationType, proxyActivities, workflowInfo } from '@temporalio/workflow';
+import { ActivityCancellationType, type ActivityOptions, proxyActivities, workflowInfo } from '@temporalio/workflow';
 import type { Activities } from '../activities/activities.ts';
 
+type Route = Pick<ActivityOptions, 'taskQueue' | 'scheduleToStartTimeout'>;
+
 /** The activities, with the line that the Temporal UI shows for this one. */
-export function activity(summary: string): Activities {
+export function activity(summary: string, route?: Route): Activities {
   return proxyActivities<Activities>({
+    ...route,
     summary,
     // Every activity heartbeats and has deadlines of its own, so Temporal only has to notice a dead worker.
     startToCloseTimeout: '365 days',

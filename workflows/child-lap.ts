@@ -1,4 +1,4 @@
-/** One lap as its shell sees it: a child workflow on the queue of the host that has the files. */
+/** One lap as its shell sees it: a child workflow on the queue of the host that has the folder, if one has. */
 import type { SignalDefinition } from '@temporalio/common';
 import { CancellationScope, ChildWorkflowCancellationType, type ChildWorkflowHandle } from '@temporalio/workflow';
 import {
@@ -26,7 +26,7 @@ export class ChildLap {
   private readonly scope = new CancellationScope();
   private readonly handle: Promise<ChildWorkflowHandle<LapWorkflow>>;
 
-  constructor(lap: Lap, options: { task: Task['kind']; number: number; host: string; summary: string }) {
+  constructor(lap: Lap, options: { task: Task['kind']; number: number; host?: string; summary: string }) {
     this.handle = this.scope.run(() =>
       startChild<LapWorkflow>(WORKFLOWS[options.task], {
         workflowId: `${lap.thread_id}/${lap.turn_id}/lap-${options.number}`,

@@ -1,6 +1,5 @@
 /** What a turn does when sampling cannot go on: it compacts, parks or ends. */
 import { type CompactOutcome, type LapEnding, type Obstacle, owesFollowUp } from '../protocol/lap.ts';
-import { activity } from './activities.ts';
 import type { Turn } from './turn.ts';
 
 /** Returns nothing if the turn may sample again. */
@@ -14,7 +13,7 @@ export async function compactContext(turn: Turn): Promise<CompactOutcome> {
   const { checkpoint } = turn;
   const number = checkpoint.compactions + 1;
   turn.show('compacting the context');
-  const outcome = await activity(`compaction ${number}`).compact({ ...turn.ref, number });
+  const outcome = await turn.activity(`compaction ${number}`).compact({ ...turn.ref, number });
   if (outcome.kind === 'compacted') {
     checkpoint.compactions = number;
     // A model that was in mid-work picks it up from the summary before any steer enters.

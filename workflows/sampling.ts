@@ -1,7 +1,6 @@
 /** Sampling: is this stream, and is each of its calls, done? */
 import { setHandler } from '@temporalio/workflow';
 import { type CallOutcome, type CallRef, callsSignal, type Obstacle, owesFollowUp } from '../protocol/lap.ts';
-import { activity } from './activities.ts';
 import type { Turn } from './turn.ts';
 
 type Sampled = { kind: 'sampled'; needsFollowUp: boolean } | Obstacle;
@@ -24,7 +23,7 @@ export async function sampleAndDrainTools(turn: Turn, inputs: string[]): Promise
   const summary = `step ${step}: sample, ${turn.describeStep(inputs)}`;
   turn.show(summary);
   const request = { ...turn.ref, step, reasons, inputs, opening: opening.length > 0 };
-  const sampling = activity(summary).sample(request);
+  const sampling = turn.activity(summary).sample(request);
   // Whatever became of the stream, every call that has started is drained.
   await sampling.then((result) => result.kind === 'sampled' && start(result.calls)).catch(() => {});
   await Promise.allSettled(running.values());
@@ -44,7 +43,7 @@ async function runCall(turn: Turn, step: number, { index, summary }: CallRef): P
   for (;;) {
     const wakeups = turn.wakeups;
     turn.show(`step ${step}: ${summary}`);
-    const outcome = await activity(summary).runTool({ ...turn.ref, step, index });
+    const outcome = await turn.activity(summary).runTool({ ...turn.ref, step, index });
     if (outcome.kind === 'done') return outcome;
     await turn.sleep({ since: wakeups, ms: outcome.until && outcome.until - Date.now(), reason: outcome.reason });
   }

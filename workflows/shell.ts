@@ -200,7 +200,8 @@ export class Shell {
     const lap = { thread_id: this.threadId, turn_id, checkpoint, pending, history_events: this.tuning.history_events };
     const about = pending.find(({ id }) => id === checkpoint.opening.at(-1))?.preview || `from step ${checkpoint.step}`;
     const summary = `${turn_id}, lap ${++task.laps}: ${view.task === 'compact' ? 'compaction' : asText(about)}`;
-    return new ChildLap(lap, { task: view.task, number: task.laps, host: this.view.host, summary });
+    const { host } = this.view;
+    return new ChildLap({ ...lap, portable: !host }, { task: view.task, number: task.laps, host, summary });
   }
 
   private status(): ShellStatus {

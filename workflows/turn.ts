@@ -13,9 +13,10 @@ import type {
 } from '../protocol/lap.ts';
 import { forwardSignal, wakeSignal, yieldSignal } from '../protocol/lap.ts';
 import { steerSignal } from '../protocol/signals.ts';
-import { activity, historyIsLong } from './activities.ts';
+import { historyIsLong } from './activities.ts';
 import { asText } from './details.ts';
 import { Inbox } from './inbox.ts';
+import { type Dispatch, nearFiles } from './placement.ts';
 import { ProgressReporter } from './progress.ts';
 
 /** Only a bound. The shell forwards an input as soon as it has admitted it. */
@@ -24,6 +25,7 @@ const FORWARD_MS = 5000;
 export class Turn {
   readonly ref: TurnRef;
   readonly checkpoint: Checkpoint;
+  readonly activity: Dispatch;
   /** Counts whatever may let a parked turn or a waiting call go on. */
   wakeups = 0;
   private readonly inbox: Inbox;
@@ -36,6 +38,7 @@ export class Turn {
   constructor(private readonly lap: Lap) {
     this.ref = { thread_id: lap.thread_id, turn_id: lap.turn_id };
     this.checkpoint = lap.checkpoint;
+    this.activity = nearFiles(lap);
     this.inbox = new Inbox(lap.pending);
     this.progress = new ProgressReporter(this.ref, lap.checkpoint.step);
     setHandler(forwardSignal, (payload) => {
@@ -162,7 +165,7 @@ export class Turn {
     for (;;) {
       const since = this.wakeups;
       this.show(summary);
-      const outcome = await activity(summary).runHooks(request);
+      const outcome = await this.activity(summary).runHooks(request);
       if (outcome.kind === 'block') Object.assign(checkpoint, { stop_hook_active: true, reasons: ['stop_hook'] });
       if (outcome.kind !== 'parked') return outcome;
       await this.sleep({ since, ms: outcome.delay_ms, reason: outcome.reason });

@@ -1,8 +1,8 @@
 /** A command that a person runs on a thread. It runs beside the turn, and its result goes in as an injection. */
 import type { UserCommand } from '../protocol/signals.ts';
 import { preview } from '../protocol/text.ts';
-import { activity } from './activities.ts';
+import { nearFiles } from './placement.ts';
 
 export async function userShell(request: UserCommand): Promise<void> {
-  await activity(preview(`shell: ${request.command}`)).runUserCommand(request);
+  await nearFiles(request)(preview(`shell: ${request.command}`)).runUserCommand(request);
 }

@@ -4,7 +4,7 @@ import { admissionKey, PARENT_MAIL } from '../../protocol/ids.ts';
 import { MAX_QUEUE, type TurnOptions } from '../../protocol/input.ts';
 import { preview } from '../../protocol/text.ts';
 import { SANDBOX_MODES, type SandboxMode, type ThreadSettings } from '../../protocol/thread-settings.ts';
-import type { ThreadState } from '../../protocol/thread-state.ts';
+import { type ThreadState, workspaceOwner } from '../../protocol/thread-state.ts';
 import { totalTokens } from '../../protocol/usage.ts';
 import type { Store } from '../../store/store.ts';
 import { ABANDONED } from '../../store/turns.ts';
@@ -47,9 +47,9 @@ export function spawnAgent(link: Link): Tool {
       if (!parent.agents[agent_id]) {
         return failure(`You have ${settings.limits.agentFanOut} open agents, which is the limit. Close one first.`);
       }
-      const { cwd, host } = parent;
+      const files = { cwd: parent.cwd, host: parent.host, workspace_of: workspaceOwner(parent) };
       const lineage = { thread_id: threadId, depth: (parent.parent?.depth ?? 0) + 1 };
-      const created = { cwd, host, settings: inherit(parent, context, sandbox), parent: lineage };
+      const created = { ...files, settings: inherit(parent, context, sandbox), parent: lineage };
       await link.store.create(agent_id, (tx) => tx.append('created', { type: 'thread.created', ...created }));
       return (await mail(link, context, parent, agent_id, task)) ?? { output: JSON.stringify({ agent_id }) };
     },

@@ -11,7 +11,7 @@ export interface ProcessId {
 export const TOKEN_VARIABLE = 'LONGHAUL_COMMAND';
 
 const LINUX = process.platform === 'linux';
-const BOOT = readProc('sys/kernel/random/boot_id').trim();
+export const BOOT = readProc('sys/kernel/random/boot_id').trim();
 
 export function identify(pid: number): ProcessId {
   return { pid, started: startTime(pid) };

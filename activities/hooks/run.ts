@@ -65,11 +65,12 @@ export async function runJournalled(
     {
       maxChars: MAX_OUTPUT_CHARS,
       secrets: settings.secrets,
-      claimedElsewhere: claim.host !== host,
+      claimedElsewhere: claim.host !== host || claim.seq < job.since,
       interrupted,
       detached,
     },
   );
+  await job.save();
   const completed = {
     type: 'hook.completed',
     ...names,

@@ -27,6 +27,7 @@ async function askToStop(job: Job, request: StopRequest): Promise<StopOutcome> {
   const log = job.services.store.log(job.threadId);
   if (await log.has(`${key}/prompt`)) return { kind: 'block' };
   const answer = await answerOf(log, turn);
+  await job.save(); // A command may have gone on writing since the last call.
 
   const mismatch = await checkAnswer(job, answer);
   if (mismatch && turn.counts.schema_mismatches >= MAX_SCHEMA_MISMATCHES) {

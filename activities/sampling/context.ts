@@ -5,6 +5,7 @@ import { dirname, join } from 'node:path';
 import { messageOf } from '../../protocol/errors.ts';
 import type { BodyOf } from '../../protocol/events.ts';
 import type { PromptItem } from '../../protocol/items.ts';
+import { localFolder } from '../../protocol/thread-state.ts';
 import type { Job } from '../job.ts';
 import { holds } from '../sandbox/paths.ts';
 import { maskSecrets } from '../secrets.ts';
@@ -69,8 +70,8 @@ function environment({ cwd, state }: Job): string {
 }
 
 /** From the repository's root down to the working folder. */
-async function instructions({ cwd, settings }: Job, warnings: string[]): Promise<string> {
-  const folders = foldersFromRoot(cwd) ?? [cwd];
+async function instructions({ cwd, settings, state }: Job, warnings: string[]): Promise<string> {
+  const folders = (localFolder(state) && foldersFromRoot(cwd)) || [cwd];
   const sections: string[] = [];
   for (const file of folders.map((folder) => join(folder, 'AGENTS.md')).filter((path) => existsSync(path))) {
     try {

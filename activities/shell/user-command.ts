@@ -3,6 +3,7 @@ import { Context } from '@temporalio/activity';
 import { UsageError } from '../../protocol/errors.ts';
 import type { BodyOf } from '../../protocol/events.ts';
 import type { UserCommand } from '../../protocol/signals.ts';
+import { localFolder } from '../../protocol/thread-state.ts';
 import { submitFromWorker } from '../agents/family.ts';
 import { describeEnd } from '../commands/describe.ts';
 import type { Services } from '../services.ts';
@@ -30,27 +31,31 @@ export async function runUserCommand(services: Services, request: UserCommand): 
 async function run(services: Services, { thread_id, shell_id, command }: UserCommand): Promise<Result> {
   const { store, host, detached } = services;
   const key = `shell/${shell_id}/start`;
-  const { state, claim } = await store.transact(thread_id, async (tx) => ({
-    state: tx.state,
-    claim: (await tx.find('shell.started', key)) ?? tx.append(key, { type: 'shell.started', shell_id, command, host }),
-  }));
   // It belongs to no turn, so only the cancellation of its own workflow interrupts it.
   const context = Context.current();
   const interrupt = new AbortController();
   context.cancelled.catch(() => context.cancellationDetails?.cancelRequested && interrupt.abort());
+  const state = await store.state(thread_id);
+  const site = await services.workspaces.enter(state, interrupt.signal);
+  const claim = await site.transact(
+    async (tx) =>
+      (await tx.find('shell.started', key)) ?? tx.append(key, { type: 'shell.started', shell_id, command, host }),
+  );
   try {
-    const { env, sandbox, secrets, limits } = services.settings.forThread(state.settings, state.cwd);
+    if (site.fault) throw site.fault;
+    const { env, sandbox, secrets, limits } = services.settings.forThread(state.settings, localFolder(state));
     const ids = { threadId: thread_id, turnId: `shell-${shell_id}`, id: String(claim.seq) };
     const result = await services.commands.run(
-      { ...ids, command, cwd: state.cwd, env, sandbox, timeoutMs: limits.commandTimeoutMs },
+      { ...ids, command, cwd: site.cwd, env, sandbox, timeoutMs: limits.commandTimeoutMs },
       {
         maxChars: MAX_OUTPUT_CHARS,
         secrets,
-        claimedElsewhere: claim.host !== host,
+        claimedElsewhere: claim.host !== host || claim.seq < site.since,
         interrupted: interrupt.signal,
         detached,
       },
     );
+    await site.save();
     return { exit_code: result.exitCode, output: result.output, end: describeEnd(result) };
   } catch (error) {
     if (!(error instanceof UsageError)) throw error;

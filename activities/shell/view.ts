@@ -1,10 +1,11 @@
 import type { InputRef, QueuedInput } from '../../protocol/input.ts';
 import type { Gauges, ThreadView } from '../../protocol/lap.ts';
-import type { ThreadState } from '../../protocol/thread-state.ts';
+import { type ThreadState, workspaceOwner } from '../../protocol/thread-state.ts';
 import { totalTokens } from '../../protocol/usage.ts';
 
 export function viewOf(state: ThreadState): ThreadView {
-  const { host, parent, queue, turn, last_turn } = state;
+  const { parent, queue, turn, last_turn } = state;
+  const host = workspaceOwner(state) ? undefined : state.host;
   return {
     ...{ host, parent: parent?.thread_id, ...gaugesOf(state), queue: queue.map(refOf) },
     last_turn: last_turn && { status: last_turn.status, reason: last_turn.reason },

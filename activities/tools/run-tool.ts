@@ -37,6 +37,7 @@ export function runTool(services: Services, request: CallRequest): Promise<CallO
     const outcome = await withSoundSettings(job, async (): Promise<CallOutcome> => {
       const result = await perform(job, request, call, item);
       if ('suspended' in result) return { kind: 'suspended', until: result.until, reason: result.reason };
+      await job.save();
       return record(job, request, item, result);
     });
     if (outcome.kind === 'parked')
@@ -157,9 +158,9 @@ function findCall({ step }: OpenTurn, request: CallRequest): Call | undefined {
 }
 
 function contextFor(job: Job, { step, index }: CallRequest, call: Call): ToolContext {
-  const { threadId, turnId, cwd, settings, interrupted, services } = job;
+  const { threadId, turnId, cwd, since, settings, interrupted, services } = job;
   return {
-    ...{ threadId, turnId, callKey: callKey(turnId, step, index), callNumber: call.seq, cwd, settings },
+    ...{ threadId, turnId, callKey: callKey(turnId, step, index), callNumber: call.seq, cwd, since, settings },
     ...{ approved: false, interrupted, detached: services.detached },
     saveImage: async (bytes, media_type) => ({ blob: await services.store.putBlob(threadId, bytes), media_type }),
   };

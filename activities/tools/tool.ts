@@ -12,6 +12,8 @@ export interface ToolContext {
   callNumber: number;
   /** The workspace, as an absolute path. */
   cwd: string;
+  /** Changes with each restore of a portable workspace. What this host noted under another value is of other files. */
+  since?: number;
   settings: JobSettings;
   /** The call's escalation was approved. */
   approved: boolean;

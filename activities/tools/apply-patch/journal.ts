@@ -7,13 +7,11 @@
  */
 import { mkdir, readdir, readFile, rename, rm, stat, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
-import Database from 'better-sqlite3';
 import { messageOf } from '../../../protocol/errors.ts';
+import { withFileLock } from '../../file-lock.ts';
 import type { ToolResult } from '../tool.ts';
 import { hashOf, intentOf, syncFolder, tidy, undo, unless, write, type Intent, type Write } from './writer.ts';
 
-const LOCK_POLL_MS = 10;
 const DAY_MS = 86_400_000;
 const RECEIPT_LIFE_MS = 7 * DAY_MS;
 
@@ -59,17 +57,12 @@ export function createJournal(folder: string): Journal {
 
   async function locked<T>(signal: AbortSignal, work: () => Promise<T>): Promise<T> {
     await mkdir(receipts, { recursive: true, mode: 0o700 });
-    // Node has no flock. SQLite's lock is the kernel's, so it ends with the process that held it.
-    const lock = new Database(join(folder, 'lock'), { timeout: 0 });
-    try {
-      while (!tryLock(lock)) await sleep(LOCK_POLL_MS, undefined, { signal });
+    return withFileLock(join(folder, 'lock'), signal, async () => {
       const pending = await load<{ call: string; intent: Intent }>(pendingFile);
       if (pending) await settle(pending.call, pending.intent);
       await prune();
-      return await work();
-    } finally {
-      lock.close();
-    }
+      return work();
+    });
   }
 
   return {
@@ -94,16 +87,6 @@ export function createJournal(folder: string): Journal {
       return result;
     },
   };
-}
-
-function tryLock(lock: Database.Database): boolean {
-  try {
-    lock.exec('BEGIN IMMEDIATE');
-    return true;
-  } catch (error) {
-    if (error instanceof Database.SqliteError && error.code === 'SQLITE_BUSY') return false;
-    throw error;
-  }
 }
 
 async function save(file: string, value: object): Promise<void> {

@@ -1,0 +1,85 @@
+/** Reads a workspace into a private repository: its files, and every repository within it. */
+import { readFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { type Git, GitError, readable } from './git.ts';
+import type { Contents, Part } from './manifest.ts';
+import { Mirror, statsOf } from './scan.ts';
+
+const IGNORED = ['--exclude-standard'];
+/** What belongs to a git that is running, and what would have git run a program or look elsewhere. */
+const TRANSIENT = ['*.lock', '/objects/**/tmp_*', '/hooks', '/commondir'].map((pattern) => `--exclude=${pattern}`);
+const MAX_POINTER_BYTES = 4096;
+const MAX_PASSES = 3;
+
+/** A folder, and the private repository that follows it. */
+export interface Copy {
+  /** A real path. */
+  folder: string;
+  git: Git;
+  /** What to keep in place of a `.git`, given the folder that has it. */
+  repositoryOf?: (folder: string) => Promise<string>;
+}
+
+export function mirrorOf({ git, folder }: Copy, path = ''): Mirror {
+  return new Mirror(git, join(folder, path), path);
+}
+
+export async function capture(copy: Copy, before?: Contents): Promise<Contents> {
+  const files = mirrorOf(copy);
+  const [own, [scan, folders]] = await both(
+    captureRepository(copy, '.git', before),
+    files.scan({ ignore: IGNORED, before: before?.files }).then(async (result) => {
+      const inTree = await copy.git.fields(['ls-tree', '-z', '-r', '-d', '--name-only', result.part.tree]);
+      return [result, new Set([...inTree, ...result.nested].map((name) => join(readable(name), '.git')))] as const;
+    }),
+  );
+  const repositories: Contents['repositories'] = own ? { '.git': own.kept } : {};
+  const forced = own?.forced ?? [];
+  for (const path of [...folders].sort()) {
+    const found = await captureRepository(copy, path, before);
+    if (!found) continue;
+    repositories[path] = found.kept;
+    forced.push(...found.forced);
+  }
+  const { part } = forced.length > 0 ? await files.scan({ ignore: IGNORED, forced, before: scan.part }) : scan;
+  return { files: part, repositories };
+}
+
+async function captureRepository(
+  copy: Copy,
+  path: string,
+  contents: Contents | undefined,
+): Promise<{ kept: Part | string; forced: string[] } | undefined> {
+  const own = join(copy.folder, path);
+  if (!statsOf(own)) return undefined;
+  const source = (await copy.repositoryOf?.(dirname(own))) ?? own;
+  const stats = statsOf(source);
+  if (stats?.isFile() && stats.size <= MAX_POINTER_BYTES) return { kept: readFileSync(source, 'utf8'), forced: [] };
+  if (!stats?.isDirectory()) return undefined;
+
+  const mirror = new Mirror(copy.git, source, path);
+  const before = contents?.repositories[path];
+  let scan = await mirror.scan({ ignore: TRANSIENT, before: typeof before === 'object' ? before : undefined });
+  if (!scan.changed) return { kept: scan.part, forced: [] };
+  // A commit that was made meanwhile could have left its branch here without its objects.
+  for (let pass = 1; scan.changed && pass < MAX_PASSES; pass++) {
+    scan = await mirror.scan({ ignore: TRANSIENT, before: scan.part });
+  }
+  return { kept: scan.part, forced: await trackedThoughIgnored(copy, dirname(path), join(source, 'index')) };
+}
+
+/** The repository's index is only read. One that git cannot read on its own adds nothing. */
+async function trackedThoughIgnored({ git, folder }: Copy, within: string, index: string): Promise<string[]> {
+  if (!statsOf(index)?.isFile()) return [];
+  const prefix = within === '.' ? '' : Buffer.from(`${within}/`).toString('latin1');
+  const names = await git
+    .fields(['ls-files', '-z', '--cached', '--ignored', ...IGNORED], { workTree: join(folder, within), index })
+    .catch((error: unknown) => (error instanceof GitError ? [] : Promise.reject(error)));
+  return names.map((name) => prefix + name);
+}
+
+/** Unlike `Promise.all`, it leaves no git running when it fails. */
+async function both<A, B>(a: Promise<A>, b: Promise<B>): Promise<[A, B]> {
+  await Promise.allSettled([a, b]);
+  return [await a, await b];
+}

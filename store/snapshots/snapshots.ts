@@ -1,0 +1,122 @@
+/** Saves a workspace to the store's blobs, and restores it. A snapshot costs what changed since the one before. */
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { basename, dirname, join } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
+import type { Store } from '../store.ts';
+import { capture, type Copy, mirrorOf } from './capture.ts';
+import { type Git, pathOf, readable } from './git.ts';
+import { type Contents, type Layer, type Manifest, type Part, readManifest } from './manifest.ts';
+import { isRealFolder, statsOf } from './scan.ts';
+
+const CHUNK_BYTES = 8 * 2 ** 20;
+/** This many layers of one level become one of the next, so a restore reads few packs however long the job has run. */
+const MERGED_LAYERS = 8;
+
+/** The first snapshot of a workspace. Its blobs, like those of every later one, are kept for `threadId`. */
+export async function firstSnapshot(store: Store, threadId: string, copy: Copy, exclude = ''): Promise<string> {
+  const contents = await capture(copy);
+  const layers = [await storeLayer(store, threadId, copy.git, contents, { level: 0 })];
+  const manifest: Manifest = { ...contents, base: contents.files.tree, exclude, layers };
+  return store.putBlob(threadId, JSON.stringify(manifest));
+}
+
+/** `copy` was restored from `previous`, or saved as it. Returns `previous` itself if nothing has changed. */
+export async function nextSnapshot(store: Store, threadId: string, copy: Copy, previous: string): Promise<string> {
+  const before = await readManifest(store, previous);
+  const contents = await capture(copy, before);
+  if (isDeepStrictEqual(identityOf(contents), identityOf(before))) return previous;
+
+  const layers = [...before.layers];
+  let level = 0;
+  const peers = () => layers.slice(1).filter((layer) => layer.level === level).length;
+  for (; peers() === MERGED_LAYERS - 1; level++) layers.length -= MERGED_LAYERS - 1;
+  layers.push(await storeLayer(store, threadId, copy.git, contents, { level, onto: layers.at(-1) }));
+  return store.putBlob(threadId, JSON.stringify({ ...before, ...contents, layers } satisfies Manifest));
+}
+
+/** Gives `git` the objects of a snapshot. */
+export async function fetchSnapshot(store: Store, git: Git, snapshot: string): Promise<Manifest> {
+  const manifest = await readManifest(store, snapshot);
+  for (const { chunks } of manifest.layers) {
+    const pack = async function* () {
+      for (const id of chunks) yield await store.getBlob(id);
+    };
+    await git.run(['index-pack', '--stdin', '--fix-thin'], { input: pack() });
+  }
+  return manifest;
+}
+
+/** Fills a folder that is empty. git refuses a path that would leave it, and we check those that git does not see. */
+export async function restoreSnapshot(store: Store, copy: Copy, snapshot: string): Promise<void> {
+  const { files, repositories, exclude } = await fetchSnapshot(store, copy.git, snapshot);
+  copy.git.exclude(exclude);
+  await restorePart(copy, '', files);
+  for (const [path, kept] of Object.entries(repositories)) {
+    const target = join(copy.folder, path);
+    makeFolder(copy.folder, Buffer.from(dirname(path)).toString('latin1'));
+    if (basename(path) !== '.git' || statsOf(target)) throw outside(path);
+    if (typeof kept === 'string') {
+      writeFileSync(target, kept, { flag: 'wx' });
+    } else {
+      mkdirSync(target);
+      await restorePart(copy, path, kept);
+    }
+  }
+}
+
+async function restorePart(copy: Copy, path: string, { tree, folders }: Part): Promise<void> {
+  const { place } = mirrorOf(copy, path);
+  await copy.git.run(['read-tree', '--reset', '-u', tree], place);
+  for (const name of folders) makeFolder(place.workTree, name);
+}
+
+function makeFolder(root: string, name: string): void {
+  if (name === '.') return;
+  if (name.startsWith('/') || basename(name) === '..') throw outside(readable(name));
+  makeFolder(root, dirname(name));
+  if (!statsOf(pathOf(root, name))) mkdirSync(pathOf(root, name));
+  if (!isRealFolder(root, name)) throw outside(readable(name));
+}
+
+function outside(path: string): Error {
+  return new Error(`The snapshot is damaged: ${JSON.stringify(path)} is no place within the workspace.`);
+}
+
+async function storeLayer(
+  store: Store,
+  threadId: string,
+  git: Git,
+  { files, repositories }: Contents,
+  { level, onto }: { level: number; onto?: Layer },
+): Promise<Layer> {
+  // The commit only holds the trees together. Their names let git send a changed file as a delta of the old one.
+  const parts = [['files', files] as const, ...Object.entries(repositories)];
+  const entries = parts.flatMap(([path, part]) =>
+    typeof part === 'string' ? [] : `040000 tree ${part.tree}\t${Buffer.from(path).toString('hex')}\n`,
+  );
+  const tree = await git.run(['mktree'], { input: entries.join('') });
+  const commit = await git.run(['commit-tree', '-m', 'snapshot', ...(onto ? ['-p', onto.commit] : []), tree]);
+  const input = `${commit}\n${onto ? `^${onto.commit}\n` : ''}`;
+  const pack = git.stream(['pack-objects', '--revs', '--thin', '--delta-base-offset', '--stdout', '-q'], { input });
+  const chunks: string[] = [];
+  for await (const chunk of inChunks(pack)) chunks.push(await store.putBlob(threadId, chunk));
+  return { commit, chunks, level };
+}
+
+async function* inChunks(stream: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
+  const pieces: Buffer[] = [];
+  let size = 0;
+  for await (const piece of stream) {
+    pieces.push(piece);
+    size += piece.length;
+    if (size < CHUNK_BYTES) continue;
+    yield Buffer.concat(pieces.splice(0));
+    size = 0;
+  }
+  if (size > 0) yield Buffer.concat(pieces);
+}
+
+function identityOf({ files, repositories }: Contents): unknown {
+  const of = (part: Part | string) => (typeof part === 'string' ? part : [part.tree, part.folders]);
+  return [of(files), Object.entries(repositories).map(([path, part]) => [path, of(part)])];
+}

@@ -1,0 +1,50 @@
+/** Sends the activities of a thread with a portable workspace to whichever host has it. */
+import { ActivityFailure, ApplicationFailure, TimeoutFailure, workflowInfo } from '@temporalio/workflow';
+import type { Activities } from '../activities/activities.ts';
+import { hostQueue } from '../protocol/ids.ts';
+import { DISPLACED } from '../protocol/lap.ts';
+import { activity } from './activities.ts';
+
+/** How long a host may leave a task untaken before we ask whether it is still there. */
+const PICK_UP_MS = 2000;
+/** A host that outlasts this many askings is only busy. Each costs history, so they are spaced out from then on. */
+const PROMPT_ASKINGS = 4;
+const MAX_PICK_UP_MS = 60_000;
+
+type Run = (request: unknown) => Promise<unknown>;
+
+export type Dispatch = (summary: string) => Activities;
+
+/** How to run activities on a thread's files. The workflow of a local folder is already on its host's queue. */
+export function nearFiles({ thread_id, portable }: { thread_id: string; portable?: boolean }): Dispatch {
+  return portable ? followWorkspace(thread_id) : activity;
+}
+
+/** Every activity reads the log first, so one that is sent again does what a retry would. */
+function followWorkspace(thread_id: string): Dispatch {
+  let placing: Promise<string> | undefined;
+
+  async function send(summary: string, name: keyof Activities, request: unknown): Promise<unknown> {
+    for (let askings = 0; ; askings++) {
+      const placed = (placing ??= activity('find the workspace').place({ thread_id }));
+      const taskQueue = hostQueue(workflowInfo().taskQueue, await placed);
+      const scheduleToStartTimeout = Math.min(PICK_UP_MS * 2 ** Math.max(askings - PROMPT_ASKINGS, 0), MAX_PICK_UP_MS);
+      try {
+        return await (activity(summary, { taskQueue, scheduleToStartTimeout })[name] as Run)(request);
+      } catch (error) {
+        if (!hasLeft(error)) throw error;
+        if (placing === placed) placing = undefined;
+      }
+    }
+  }
+
+  return (summary) =>
+    new Proxy({} as Activities, {
+      get: (_, name: keyof Activities) => (request: unknown) => send(summary, name, request),
+    });
+}
+
+function hasLeft(error: unknown): boolean {
+  const cause = error instanceof ActivityFailure ? error.cause : undefined;
+  return cause instanceof TimeoutFailure || (cause instanceof ApplicationFailure && cause.type === DISPLACED);
+}
