@@ -1,6 +1,6 @@
-// What `tsc` does not do: bundle the workflows (so that a worker need not at start) and the trace page, and make the
-// CLI executable.
-import { chmodSync, writeFileSync } from 'node:fs';
+// What `tsc` does not do: bundle the workflows (so that a worker need not at start), the trace page and
+// Temporal's Lambda wrapper, and make the CLI executable.
+import { chmodSync, readFileSync, writeFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { bundleWorkflowCode, DefaultLogger } from '@temporalio/worker';
 import { build } from 'esbuild';
@@ -19,4 +19,17 @@ await build({
   bundle: true,
   minify: true,
 });
+
+const licence = readFileSync(new URL('../LICENSE', import.meta.resolve('@temporalio/lambda-worker')), 'utf8');
+const withRequire = "import { createRequire } from 'node:module';\nconst require = createRequire(import.meta.url);";
+await build({
+  entryPoints: [dist('../worker/lambda-sdk.ts')],
+  outfile: dist('worker/lambda-sdk.js'),
+  bundle: true,
+  platform: 'node',
+  format: 'esm',
+  external: ['@temporalio/worker', '@temporalio/common', '@temporalio/envconfig', '@aws-lambda-powertools/logger'],
+  banner: { js: `/*! Includes @temporalio/lambda-worker.\n\n${licence}*/\n${withRequire}` },
+});
+
 chmodSync(dist('cli/main.js'), 0o755);
