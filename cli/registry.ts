@@ -33,6 +33,9 @@ export const COMMANDS: Record<string, Record<string, Load>> = {
     fork: () => import('./commands/fork.ts'),
     rollback: () => import('./commands/rollback.ts'),
   },
+  'Stand in for Codex': {
+    exec: () => import('./commands/exec.ts'),
+  },
   Operate: {
     up: () => import('./commands/up.ts'),
     down: () => import('./commands/down.ts'),

@@ -1,0 +1,69 @@
+/** Codex's clients override keys of its config.toml. Each is honoured, or harmless to ignore, or refused by name. */
+import { z } from 'zod';
+import type { SettingsOptions } from '../../client/options.ts';
+import { UsageError } from '../../protocol/errors.ts';
+import { parse } from '../../protocol/schemas.ts';
+import { preview } from '../../protocol/text.ts';
+import { APPROVAL_POLICIES, SANDBOX_MODES } from '../../protocol/thread-settings.ts';
+
+/** `on-failure` is an older name. */
+export const approvalPolicy = z.preprocess(
+  (name) => (name === 'on-failure' ? 'on-request' : name),
+  z.enum(APPROVAL_POLICIES),
+);
+
+const honoured = z
+  .object({
+    model: z.string(),
+    model_provider: z.string(),
+    model_reasoning_effort: z.string(),
+    approval_policy: approvalPolicy,
+    sandbox_mode: z.enum(SANDBOX_MODES),
+    'sandbox_workspace_write.network_access': z.boolean(),
+    'sandbox_workspace_write.writable_roots': z.array(z.string()),
+  })
+  .partial();
+
+/** They change how Codex looks, words its answers or reports on itself. */
+const COSMETIC =
+  /^(tui|analytics|feedback|otel|notice|history|projects|personality|model_verbosity|model_reasoning_summary|(show_raw|hide)_agent_reasoning|check_for_update_on_startup|file_opener)(\.|$)/;
+/** Longhaul has none of these, so a client may turn them off. */
+const ABSENT =
+  /^(web_search|tools\.web_search|features\.(web_search\w*|apps|plugins|remote_plugin|memories|daemon_auto_start|api_key_model_discovery|instant_interrupt))$/;
+
+/** Keys may be dotted, or nested as tables. */
+export function settingsFromConfig(config: Record<string, unknown>): SettingsOptions {
+  const entries = flatten(config);
+  for (const [key, value] of entries) {
+    const off = value === false || value === 'disabled';
+    if (Object.hasOwn(honoured.shape, key) || COSMETIC.test(key) || (off && ABSENT.test(key))) continue;
+    const why = ABSENT.test(key) ? 'Longhaul has no such feature' : "only Longhaul's own config.toml could set it";
+    throw new UsageError(`Cannot honour the setting ${preview(key)}: ${why}. Leave it out.`);
+  }
+  const given = parse(honoured, Object.fromEntries(entries));
+  return {
+    model: given.model,
+    provider: given.model_provider,
+    effort: given.model_reasoning_effort,
+    approvalPolicy: given.approval_policy,
+    sandbox: given.sandbox_mode,
+    networkAccess: given['sandbox_workspace_write.network_access'],
+    writableRoots: given['sandbox_workspace_write.writable_roots'],
+  };
+}
+
+/** The later layer wins, wherever it says something. */
+export function overlay(
+  ...layers: { [Key in keyof SettingsOptions]?: SettingsOptions[Key] | null }[]
+): SettingsOptions {
+  return Object.fromEntries(layers.flatMap((layer) => Object.entries(layer)).filter(([, value]) => value != null));
+}
+
+function flatten(table: object, prefix = ''): [string, unknown][] {
+  return Object.entries(table).flatMap(([key, value]: [string, unknown]): [string, unknown][] => {
+    if (value === null) return [];
+    return typeof value === 'object' && !Array.isArray(value)
+      ? flatten(value, `${prefix}${key}.`)
+      : [[prefix + key, value]];
+  });
+}

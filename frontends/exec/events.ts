@@ -1,0 +1,93 @@
+/** A turn as the lines of `codex exec --json`. */
+import { resolve } from 'node:path';
+import type { ThreadEvent } from '../../protocol/events.ts';
+import type { Usage } from '../../protocol/usage.ts';
+import { type Item, Items } from '../codex/items.ts';
+import { noticeOf } from '../codex/notices.ts';
+
+type Status = 'in_progress' | 'completed' | 'failed';
+
+type ExecItem =
+  | { type: 'agent_message' | 'reasoning'; text: string }
+  | { type: 'command_execution'; command: string; aggregated_output: string; exit_code: number | null; status: Status }
+  | { type: 'file_change'; changes: { path: string; kind: string }[]; status: Status }
+  | {
+      type: 'mcp_tool_call';
+      server: string;
+      tool: string;
+      arguments: unknown;
+      result?: { content: { type: 'text'; text: string }[]; structured_content: null };
+      error?: { message: string };
+      status: Status;
+    }
+  | { type: 'error'; message: string };
+
+export type ExecEvent =
+  | { type: 'thread.started'; thread_id: string }
+  | { type: 'turn.started' }
+  | { type: 'item.started' | 'item.updated' | 'item.completed'; item: ExecItem & { id: string } }
+  | { type: 'error'; message: string }
+  | { type: 'turn.completed'; usage: Omit<Usage, 'cost'> & { cache_write_input_tokens: number } }
+  | { type: 'turn.failed'; error: { message: string } };
+
+const STAGES = { started: 'item.started', grew: 'item.updated', completed: 'item.completed' } as const;
+
+/** Returns a function that takes the turn's events in order. It leaves out the line that ends the turn. */
+export function translator(cwd: string): (event: ThreadEvent) => ExecEvent[] {
+  const items = new Items();
+  const ids = new Map<string, string>();
+  const idOf = (key: string) => ids.get(key) ?? ids.set(key, `item_${ids.size}`).get(key)!;
+  let reviewed = false;
+
+  return (event) => {
+    if (event.type === 'delta') return [];
+    const lines: ExecEvent[] = event.type === 'turn.started' ? [{ type: 'turn.started' }] : [];
+    for (const { stage, item } of items.take(event)) {
+      const shown = execItem(item, cwd);
+      const isWhole = stage === 'completed';
+      // Output that comes with a command's end needs no line of its own.
+      const isRunning = 'status' in item && (stage === 'started' || items.open.has(item.id));
+      if (shown && stage !== 'dropped' && (isWhole || isRunning)) {
+        lines.push({ type: STAGES[stage], item: { id: idOf(item.id), ...shown } });
+      }
+    }
+    if (event.type === 'sample.retrying') lines.push({ type: 'error', message: `Reconnecting... (${event.message})` });
+    if (event.type === 'turn.completed' && event.output_limit_hits > 0 && event.last_agent_message) {
+      // The output limit may have cut the answer into several messages, and callers read only the last.
+      const item = { id: idOf('answer'), type: 'agent_message', text: event.last_agent_message } as const;
+      if (!reviewed) lines.push({ type: 'item.completed', item });
+    }
+    reviewed ||= event.type === 'review.completed';
+    const message = noticeOf(event);
+    if (message) lines.push({ type: 'item.completed', item: { id: idOf(`${event.seq}`), type: 'error', message } });
+    return lines;
+  };
+}
+
+/** `usage` is the whole thread's, as in Codex. */
+export function completion({ cost: _, ...usage }: Usage): ExecEvent {
+  return { type: 'turn.completed', usage: { ...usage, cache_write_input_tokens: 0 } };
+}
+
+function execItem(item: Item, cwd: string): ExecItem | undefined {
+  if (item.kind === 'message') return { type: 'agent_message', text: item.text };
+  if (item.kind === 'reasoning') return { type: 'reasoning', text: item.text };
+  if (!('status' in item)) return undefined;
+  const status = item.status === 'running' ? 'in_progress' : item.status === 'completed' ? 'completed' : 'failed';
+  switch (item.kind) {
+    case 'command': {
+      const { command, output, exitCode = null } = item;
+      return { type: 'command_execution', command, aggregated_output: output, exit_code: exitCode, status };
+    }
+    case 'patch': {
+      const changes = item.changes.map(({ path, kind }) => ({ path: resolve(cwd, path), kind }));
+      return { type: 'file_change', changes, status };
+    }
+    case 'tool': {
+      const call = { type: 'mcp_tool_call', server: item.server, tool: item.tool, arguments: item.arguments } as const;
+      if (status === 'in_progress') return { ...call, status };
+      if (status === 'failed') return { ...call, status, error: { message: item.output } };
+      return { ...call, status, result: { content: [{ type: 'text', text: item.output }], structured_content: null } };
+    }
+  }
+}
