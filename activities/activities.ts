@@ -1,6 +1,7 @@
 import type { Attempts } from './attempts.ts';
 import { compact } from './compaction/compact.ts';
 import { runStopHooks } from './hooks/stop.ts';
+import { deliverNotice } from './notify/deliver.ts';
 import { sample } from './sampling/sample.ts';
 import { admit } from './shell/admit.ts';
 import { decide } from './shell/decide.ts';
@@ -22,6 +23,7 @@ const WORK = {
   runHooks: runStopHooks,
   compact,
   runUserCommand,
+  deliverNotice,
 };
 
 type Work = typeof WORK;

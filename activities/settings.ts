@@ -91,7 +91,18 @@ export interface WorkerSettings {
   /** A lap yields, and a shell continues as new, once its history has this many events. */
   historyEvents: number;
   /** Where to tell that a job ended, parked or needs an answer. */
-  notify?: { command: string[] } | { url: string; headers: Record<string, string> };
+  notify?: NotifyCommand | NotifyWebhook;
+}
+
+export interface NotifyCommand {
+  command: [string, ...string[]];
+  /** As for hooks: it holds no secret. */
+  env: Record<string, string>;
+}
+
+export interface NotifyWebhook {
+  url: string;
+  headers: Record<string, string>;
 }
 
 export interface Settings {

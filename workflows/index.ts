@@ -1,4 +1,5 @@
 export { compact } from './compact.ts';
+export { notify } from './notify.ts';
 export { review } from './review.ts';
 export { runTurn } from './run-turn.ts';
 export { taskShell } from './task-shell.ts';

@@ -8,6 +8,7 @@ import { preview } from '../../protocol/text.ts';
 import type { OpenTurn } from '../../protocol/thread-state.ts';
 import type { Transaction } from '../../store/log.ts';
 import { ended, halted, type Job } from '../job.ts';
+import { notifyOfParking } from '../notify/notices.ts';
 import { maskSecrets } from '../secrets.ts';
 import { classify, hasEncryptedReasoning } from './classify.ts';
 import type { Fault } from './model.ts';
@@ -91,7 +92,10 @@ async function park(job: Job, cause: Parking['cause'], reason: string, delay_ms:
   if (job.interrupted.aborted) return halted(job);
   if (job.turn.options.never_park) return ended('failed', reason);
   const retry_at = new Date(Date.now() + delay_ms).toISOString();
-  await job.transact((tx) => tx.append(`parked/${tx.state.seq}`, { type: 'turn.parked', cause, reason, retry_at }));
+  const event = await job.transact((tx) =>
+    tx.append(`parked/${tx.state.seq}`, { type: 'turn.parked', cause, reason, retry_at }),
+  );
+  await notifyOfParking(job, event);
   return { kind: 'parked', reason: preview(`${cause}: ${reason}`, 200), delay_ms };
 }
 

@@ -7,6 +7,7 @@ import { interruptSchema } from '../../protocol/schemas.ts';
 import { ABANDONED, completeTurn } from '../../store/turns.ts';
 import { interruptAgents, reportToParent } from '../agents/family.ts';
 import { halt } from '../job.ts';
+import { notifyOfEnd } from '../notify/notices.ts';
 import type { Services } from '../services.ts';
 import { startTurn } from './admit.ts';
 import { viewOf } from './view.ts';
@@ -75,5 +76,6 @@ export async function closeTurn(
   const status = state.last_turn?.status;
   if (status === 'interrupted' || status === 'limit_reached') await interruptAgents(services, state);
   await reportToParent(services, state, turn_id);
+  await notifyOfEnd(services, state, turn_id);
   return viewOf(state);
 }

@@ -12,6 +12,7 @@ import { contextOf, firstWith, hookContext, runHooks } from '../hooks/run.ts';
 import { halt, type Job, lastInput, withJob } from '../job.ts';
 import { withSoundSettings } from '../sampling/faults.ts';
 import { maskSecrets } from '../secrets.ts';
+import { notifyOfRequest } from '../notify/notices.ts';
 import type { Services } from '../services.ts';
 import { gate, hookOccasion, type Pass, withInput } from './gate.ts';
 import { offerTools } from './offer.ts';
@@ -36,7 +37,10 @@ export function runTool(services: Services, request: CallRequest): Promise<CallO
     const { item } = event;
     const outcome = await withSoundSettings(job, async (): Promise<CallOutcome> => {
       const result = await perform(job, request, call, item);
-      if ('suspended' in result) return { kind: 'suspended', until: result.until, reason: result.reason };
+      if ('suspended' in result) {
+        await notifyOfRequest(job, request.step, request.index);
+        return { kind: 'suspended', until: result.until, reason: result.reason };
+      }
       await job.save();
       return record(job, request, item, result);
     });

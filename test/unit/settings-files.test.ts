@@ -140,7 +140,7 @@ test('a file broken under a running worker refuses threads until it is mended, a
   const settings = load();
   write('config.toml', 'model = ');
   expect(() => settings.forThread({})).toThrow('config.toml:1');
-  expect(settings.worker().notify).toEqual({ command: ['say', 'done'] });
+  expect(settings.worker().notify).toMatchObject({ command: ['say', 'done'] });
   write('config.toml', 'model = "mended"');
   expect(settings.forThread({}).model.name).toBe('mended');
 });

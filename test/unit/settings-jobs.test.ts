@@ -108,7 +108,7 @@ test('MCP servers get the variables that they name, and a missing token is only 
 test('notify is a webhook, a command or nothing', () => {
   const webhook = settingsOf('[notify]\nurl = "http://127.0.0.1:1/done"\nhttp_headers = { X-A = "b" }');
   expect(webhook.worker().notify).toEqual({ url: 'http://127.0.0.1:1/done', headers: { 'X-A': 'b' } });
-  expect(settingsOf('notify = ["say"]').worker().notify).toEqual({ command: ['say'] });
+  expect(settingsOf('notify = ["say"]').worker().notify).toMatchObject({ command: ['say'] });
   expect(settingsOf('notify = []').worker().notify).toBeUndefined();
 });
 

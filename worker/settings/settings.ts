@@ -1,5 +1,13 @@
 /** The worker's settings: the files of the home, the environment, and what each thread names. */
-import type { Hook, JobSettings, Limits, Model, Settings, WorkerSettings } from '../../activities/settings.ts';
+import type {
+  Hook,
+  JobSettings,
+  Limits,
+  Model,
+  NotifyCommand,
+  Settings,
+  WorkerSettings,
+} from '../../activities/settings.ts';
 import type { ThreadSettings } from '../../protocol/thread-settings.ts';
 import { type Env, homePath, hostId } from '../../store/home.ts';
 import { configFile } from './config-file.ts';
@@ -40,13 +48,13 @@ export function loadSettings({ env, onWarning }: { env: Env; onWarning: Warn }):
   const readHooks = hooksFile(home, onWarning);
   const readTemporal = temporalConfig(env);
   const jobs = new Map<string, CachedJob>();
-  let worker = workerSettings(readConfig().config);
+  let worker = workerSettings(readConfig().config, env);
   readHooks();
 
   return {
     worker() {
       try {
-        worker = workerSettings(readConfig().config);
+        worker = workerSettings(readConfig().config, env);
       } catch {
         // `forThread` reports the broken file. The last good `notify` is then how someone hears of it.
       }
@@ -131,8 +139,12 @@ function limitsOf({ limits }: Config): Limits {
   };
 }
 
-function workerSettings({ worker, notify }: Config): WorkerSettings {
-  const command = notify?.command?.length ? { command: notify.command } : undefined;
+function workerSettings(config: Config, env: Env): WorkerSettings {
+  const { worker, notify } = config;
+  const [program, ...args] = notify?.command ?? [];
+  const command: NotifyCommand | undefined = program
+    ? { command: [program, ...args], env: commandEnvironment(env, config, secretValues(config, [env], undefined)) }
+    : undefined;
   return {
     activitySlots: worker.activity_slots,
     lingerMs: worker.linger_ms,

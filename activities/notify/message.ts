@@ -1,0 +1,65 @@
+/** What a notification says. The keys that Codex's `notify` also has are spelled as they are there. */
+import type { EventOf, ThreadEvent } from '../../protocol/events.ts';
+import { admissionKey } from '../../protocol/ids.ts';
+import type { Notice } from '../../protocol/notice.ts';
+import { headAndTail, preview } from '../../protocol/text.ts';
+import type { LogReader } from '../../store/log.ts';
+import type { Store } from '../../store/store.ts';
+
+/** A command gets the message as one argument, which Linux limits to 128 KiB. JSON may spend six bytes on a character. */
+const MAX_TEXT_CHARS = 12_000;
+const MAX_INPUTS = 20;
+
+type Facts = { type: string; text: string } & Record<string, unknown>;
+
+/** As JSON. Nothing if the thread has been pruned. */
+export async function messageFor(store: Store, { id, thread_id, seq }: Notice): Promise<string | undefined> {
+  const log = store.log(thread_id);
+  const [state, event] = await Promise.all([store.findState(thread_id), log.at(seq)]);
+  const facts = event && (await factsOf(log, event));
+  if (!state || !facts) return undefined;
+  const { type, text, ...details } = facts;
+  const place = { 'thread-id': thread_id, 'turn-id': event.turn_id, cwd: state.cwd, title: state.title };
+  return JSON.stringify({ type, id, ts: event.ts, ...place, text: `Thread ${thread_id} ${text}`, ...details });
+}
+
+async function factsOf(log: LogReader, event: ThreadEvent): Promise<Facts | undefined> {
+  switch (event.type) {
+    case 'turn.completed':
+      return factsOfEnd(log, event);
+    case 'turn.parked': {
+      const { cause, reason, retry_at } = event;
+      const text = `is parked: ${preview(reason, 200)}`;
+      return { type: 'agent-turn-parked', text, cause, reason: bounded(reason), 'retry-at': retry_at };
+    }
+    case 'approval.requested': {
+      const { kind, action, approval_id, deadline } = event;
+      const text = `${kind === 'question' ? 'asks' : 'needs approval'}: ${preview(action, 200)}`;
+      return { type: 'approval-requested', text, kind, action: bounded(action), 'approval-id': approval_id, deadline };
+    }
+    default:
+      return undefined;
+  }
+}
+
+async function factsOfEnd(log: LogReader, end: EventOf<'turn.completed'>): Promise<Facts> {
+  const { status, reason, last_agent_message: answer, usage } = end;
+  const { inputs = [] } = (await log.find('turn.started', `${end.turn_id}/start`)) ?? {};
+  const admitted = await Promise.all(
+    inputs.slice(-MAX_INPUTS).map((id) => log.find('input.admitted', admissionKey(id))),
+  );
+  const gist = preview(reason ?? answer ?? '', 200);
+  return {
+    type: 'agent-turn-complete',
+    text: `ended as ${status}${gist && `: ${gist}`}`,
+    status,
+    reason: reason && preview(reason, 1000),
+    'input-messages': admitted.flatMap((event) => event?.input.preview ?? []),
+    'last-assistant-message': answer && bounded(answer),
+    usage,
+  };
+}
+
+function bounded(text: string): string {
+  return headAndTail(text, MAX_TEXT_CHARS);
+}

@@ -1,0 +1,52 @@
+/**
+ * Starts the notification of an event. The activity that wrote the event calls this before it returns, so a crash in
+ * between costs a retry, and the workflow's id makes a repeat harmless.
+ */
+import { WorkflowExecutionAlreadyStartedError } from '@temporalio/client';
+import { callKey } from '../../protocol/ids.ts';
+import { type Notice, NOTIFY_WORKFLOW } from '../../protocol/notice.ts';
+import { TASK_TIMEOUT_MS } from '../../protocol/signals.ts';
+import type { EventOf } from '../../protocol/events.ts';
+import type { ThreadState } from '../../protocol/thread-state.ts';
+import type { Job } from '../job.ts';
+import type { Services } from '../services.ts';
+
+/** The end of a subagent's turn is its parent's business. */
+export async function notifyOfEnd(services: Services, state: ThreadState, turnId: string): Promise<void> {
+  if (state.parent || !services.settings.worker().notify) return;
+  const end = await services.store.log(state.id).find('turn.completed', `${turnId}/end`);
+  if (end) await start(services, state, `${turnId}/end`, end.seq);
+}
+
+/** A job that tries again by itself, and parks for the same cause with nothing gained, is no news. */
+export async function notifyOfParking(job: Job, { cause, seq }: EventOf<'turn.parked'>): Promise<void> {
+  const { services, state, turn } = job;
+  if (services.settings.worker().notify)
+    await start(services, state, `${turn.id}/${cause}-${turn.counts.samples}`, seq);
+}
+
+/** Does nothing if the call waits for something other than a person. */
+export async function notifyOfRequest(job: Job, step: number, index: number): Promise<void> {
+  const { services, state, turnId } = job;
+  if (!services.settings.worker().notify) return;
+  const key = `${callKey(turnId, step, index)}/ask`;
+  const request = await services.store.log(state.id).find('approval.requested', key);
+  if (request) await start(services, state, `${turnId}/${request.approval_id}`, request.seq);
+}
+
+async function start({ temporal, taskQueue }: Services, state: ThreadState, about: string, seq: number): Promise<void> {
+  // A new thread may take a pruned one's id, and Temporal may still know the notifications of that one.
+  const id = `${state.id}/${about}/notify-${Date.parse(state.created_at).toString(36)}`;
+  const notice: Notice = { id, thread_id: state.id, seq };
+  try {
+    await temporal.workflow.start(NOTIFY_WORKFLOW, {
+      workflowId: id,
+      workflowIdReusePolicy: 'REJECT_DUPLICATE',
+      workflowTaskTimeout: TASK_TIMEOUT_MS,
+      taskQueue,
+      args: [notice],
+    });
+  } catch (error) {
+    if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
+  }
+}
