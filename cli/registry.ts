@@ -32,6 +32,8 @@ export const COMMANDS: Record<string, Record<string, Load>> = {
     compact: () => import('./commands/compact.ts'),
     fork: () => import('./commands/fork.ts'),
     rollback: () => import('./commands/rollback.ts'),
+    export: () => import('./commands/export.ts'),
+    prune: () => import('./commands/prune.ts'),
   },
   'Stand in for Codex': {
     exec: () => import('./commands/exec.ts'),

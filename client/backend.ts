@@ -4,6 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client as TemporalClient } from '@temporalio/client';
 import { messageOf, UsageError } from '../protocol/errors.ts';
 import { type Env, homePath, taskQueue } from '../store/home.ts';
+import { openStore } from '../store/open.ts';
 import type { Store } from '../store/store.ts';
 import { temporalTarget } from '../store/temporal-target.ts';
 import { closeIfAbandoned } from '../store/turns.ts';
@@ -90,6 +91,16 @@ export class Backend {
       this.connected = { address: connection.address, client };
     }
     return this.connected.client;
+  }
+}
+
+/** For the commands that work on the store as a whole, which the exported client does not. */
+export async function withBackend<T>(env: Env, action: (backend: Backend) => Promise<T>): Promise<T> {
+  const backend = new Backend(env, await openStore(env));
+  try {
+    return await action(backend);
+  } finally {
+    await backend.close();
   }
 }
 

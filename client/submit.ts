@@ -35,6 +35,8 @@ export async function submit(
   const updateId = randomUUID();
   const answer = await backend.persistently(async ({ workflow }) => {
     if ((await backend.liveHosts()).size === 0) {
+      // No worker will look at the thread before this input counts as accepted.
+      await backend.store.touch(threadId);
       await workflow.signalWithStart(SHELL_WORKFLOW, { ...start, signal: steerSignal, signalArgs: [submission] });
       return { status: 'deferred' } as const;
     }

@@ -4,8 +4,9 @@
  */
 import { execFile } from 'node:child_process';
 import { createReadStream, existsSync, readdirSync, statSync } from 'node:fs';
-import { open, rm } from 'node:fs/promises';
+import { open, readdir, rm } from 'node:fs/promises';
 import { join } from 'node:path';
+import { unescape } from 'node:querystring';
 import { Readable } from 'node:stream';
 import { promisify } from 'node:util';
 import { UsageError } from '../protocol/errors.ts';
@@ -20,6 +21,11 @@ export interface Segment {
 
 export function threadFolder(home: string, threadId: string): string {
   return join(home, 'commands', 'threads', fileName(threadId));
+}
+
+export async function threadsWithOutput(home: string): Promise<string[]> {
+  const names = await readdir(threadFolder(home, '')).catch(unlessMissing);
+  return names?.map((name) => unescape(name)) ?? [];
 }
 
 export function commandFolder(home: string, threadId: string, id: string): string {

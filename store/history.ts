@@ -18,6 +18,9 @@ export async function forkThread(store: Store, threadId: string, forkId: string,
   if (!end?.turn_id) throw new UsageError(`Thread ${threadId} has no finished turn to fork at.`);
   const from_turn_id = end.turn_id;
   const created = await store.create(forkId, async (tx) => {
+    // The lock keeps a prune from taking the source between the two copies.
+    const source = await tx.query(`SELECT 1 FROM threads WHERE id = ? ${store.db.dialect.forUpdate}`, [threadId]);
+    if (source.length === 0) throw new UsageError(`Thread ${threadId} has just been pruned.`);
     await tx.query(
       `INSERT INTO events (thread_id, seq, key, type, data)
        SELECT ?, seq, key, type, data FROM events WHERE thread_id = ? AND seq <= ?`,

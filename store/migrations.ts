@@ -14,6 +14,7 @@ const MIGRATIONS: ((dialect: Dialect) => string[])[] = [
     `CREATE TABLE blobs (id TEXT PRIMARY KEY, bytes ${bytes} NOT NULL)`,
     `CREATE TABLE blob_refs (thread_id TEXT NOT NULL, blob_id TEXT NOT NULL, PRIMARY KEY (thread_id, blob_id))`,
     `CREATE INDEX blob_refs_by_blob ON blob_refs (blob_id)`,
+    `CREATE TABLE tombstones (thread_id TEXT PRIMARY KEY)`,
     `CREATE TABLE workers (
        id TEXT PRIMARY KEY, host TEXT NOT NULL, task_queue TEXT NOT NULL, seen_at DOUBLE PRECISION NOT NULL)`,
   ],

@@ -26,6 +26,9 @@ export class Store {
         [threadId],
       );
       if (inserted.length === 0) return false;
+      if ((await query('SELECT 1 FROM tombstones WHERE thread_id = ?', [threadId])).length > 0) {
+        throw new UsageError(`Thread ${threadId} was pruned, and a host may still have its files. Choose another id.`);
+      }
       const tx = new Transaction(blankState(threadId), query, this.db.dialect);
       await fill(tx);
       return tx.save();
@@ -67,6 +70,17 @@ export class Store {
     return rows.map(({ state }) => JSON.parse(state) as ThreadState);
   }
 
+  async count(phase: Phase): Promise<number> {
+    const [row] = await this.db.read<{ n: unknown }>('SELECT count(*) AS n FROM threads WHERE phase = ?', [phase]);
+    return Number(row?.n);
+  }
+
+  /** Keeps a prune that is under way from taking the thread. Throws a `UsageError` if one has. */
+  touch(threadId: string): Promise<unknown> {
+    const sql = 'UPDATE threads SET updated_at = ? WHERE id = ?';
+    return this.transact(threadId, (tx) => tx.query(sql, [new Date().toISOString(), threadId]));
+  }
+
   /** `listener` gets each state that is newer than `seq`. Returns the way to unsubscribe. */
   subscribe(threadId: string, seq: number, listener: (state: ThreadState) => void): () => void {
     return this.subscriptions.add(threadId, seq, listener);
@@ -82,6 +96,11 @@ export class Store {
     if (!row)
       throw new UsageError(`the store ${this.db.name} has no blob ${id}; do client and worker share one store?`);
     return row.bytes;
+  }
+
+  async blobsOf(threadId: string): Promise<string[]> {
+    const sql = 'SELECT blob_id FROM blob_refs WHERE thread_id = ? ORDER BY blob_id';
+    return (await this.db.read<{ blob_id: string }>(sql, [threadId])).map(({ blob_id }) => blob_id);
   }
 
   async close(): Promise<void> {

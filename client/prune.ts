@@ -1,0 +1,75 @@
+/** Deletes old threads, and never one that has, or may be about to get, something to do. */
+import type { ThreadState } from '../protocol/thread-state.ts';
+import { hostId } from '../store/home.ts';
+import { removeLeftovers } from '../store/leftovers.ts';
+import { deleteThreads, oldFamilies, removeTombstones, unusedProfiles } from '../store/prune.ts';
+import type { Backend } from './backend.ts';
+
+export interface Verdict {
+  thread_id: string;
+  title: string;
+  updated_at: string;
+  subagents: number;
+  pruned: boolean;
+  /** Why an old thread stays. */
+  reason?: string;
+}
+
+interface PruneOptions {
+  olderThanMs: number;
+  dryRun?: boolean;
+  onVerdict(verdict: Verdict): void;
+}
+
+/** Returns the profiles that nothing names any more. */
+export async function prune(backend: Backend, { olderThanMs, dryRun, onVerdict }: PruneOptions): Promise<string[]> {
+  const { store, home } = backend;
+  const before = new Date(Math.max(Date.now() - olderThanMs, 0)).toISOString();
+  const deleted: ThreadState[] = [];
+  for await (const family of oldFamilies(store, before)) {
+    let reason = await whyKeep(backend, family, before);
+    if (!reason && !dryRun) {
+      if (await deleteThreads(store, family, before)) deleted.push(...family);
+      else reason = 'it has just been sent something';
+    }
+    const [{ id, title, updated_at }, ...subagents] = family as [ThreadState];
+    onVerdict({ thread_id: id, title, updated_at, subagents: subagents.length, pruned: !reason, reason });
+  }
+  if (dryRun) return [];
+
+  await removeLeftovers(store, home);
+  const here = hostId(home);
+  await removeTombstones(
+    store,
+    deleted.filter(({ host }) => host === here).map(({ id }) => id),
+  );
+  return unusedProfiles(
+    store,
+    deleted.flatMap(({ id, settings }) => [id, settings.profile ?? id]),
+  );
+}
+
+async function whyKeep(backend: Backend, family: ThreadState[], before: string): Promise<string | undefined> {
+  for (const { id, parent, turn, queue, updated_at, closed } of family) {
+    const who = parent ? `its subagent ${id}` : 'it';
+    if (turn) return `${who} has an open turn`;
+    // A subagent's last report wakes nothing, and is a copy of what its own log has.
+    if (!closed && queue.some(({ delivery }) => delivery !== 'mail')) return `${who} has input that was never read`;
+    if (updated_at >= before) return `${who} is newer`;
+    // With no worker up, Temporal holds inputs that the store knows nothing of.
+    if (await isShellOpen(backend, id)) return `${who} has a running workflow`;
+  }
+  return undefined;
+}
+
+async function isShellOpen(backend: Backend, threadId: string): Promise<boolean> {
+  const { WorkflowNotFoundError } = await import('@temporalio/client');
+  return backend.persistently(async ({ workflow }) => {
+    try {
+      return (await workflow.getHandle(threadId).describe()).status.name === 'RUNNING';
+    } catch (error) {
+      if (error instanceof WorkflowNotFoundError) return false;
+      throw error;
+    }
+  });
+}
