@@ -6,11 +6,17 @@ import {
   type RuntimeOptions,
 } from '@temporalio/worker';
 import { type Logger, pino } from 'pino';
+import { UsageError } from '../protocol/errors.ts';
 import type { Env } from '../store/home.ts';
+
+const LEVELS = ['trace', 'debug', 'info', 'warn', 'error', 'fatal', 'silent'];
 
 /** One JSON object a line, on stderr. */
 export function createLogger(env: Env): Logger {
-  const options = { level: env.LONGHAUL_LOG_LEVEL || 'info', formatters: { level: (level: string) => ({ level }) } };
+  const wanted = env.LONGHAUL_LOG_LEVEL?.trim().toLowerCase() || 'info';
+  if (!LEVELS.includes(wanted))
+    throw new UsageError(`LONGHAUL_LOG_LEVEL is "${wanted}". Use one of ${LEVELS.join(', ')}.`);
+  const options = { level: wanted, formatters: { level: (level: string) => ({ level }) } };
   return pino({ ...options, timestamp: pino.stdTimeFunctions.isoTime }, process.stderr);
 }
 

@@ -16,10 +16,12 @@ import { Transcripts } from '../activities/transcript/transcripts.ts';
 import { Workspaces } from '../activities/workspace/workspaces.ts';
 import { hostQueue } from '../protocol/ids.ts';
 import { type Env, homePath, hostId, taskQueue } from '../store/home.ts';
+import { sweepLeftovers } from '../store/leftovers.ts';
 import { openStore } from '../store/open.ts';
 import { temporalTarget } from '../store/temporal-target.ts';
 import { BEAT_MS, recordBeat, removeWorker } from '../store/workers.ts';
 import { createLogger, installRuntime } from './logger.ts';
+import { startMonitor } from './monitor/monitor.ts';
 import { findProgram } from './programs.ts';
 import { loadSettings } from './settings/settings.ts';
 import { connectWorker, createPoller, type Poller, type PollerOptions, searchAttributeCheck } from './temporal.ts';
@@ -110,6 +112,10 @@ async function assemble(
   const attempts = new Attempts(services, letGo);
   defer(() => (letGo(), attempts.settled()));
 
+  let polling = false;
+  defer(await startMonitor(env, { store, temporal, logger, isPolling: () => polling }));
+  defer(sweepLeftovers(store, home, (err) => logger.warn({ err }, 'Could not remove the files of pruned threads')));
+
   // Any worker runs any thread's shell. Its laps run only where its files are.
   const shared = {
     connection,
@@ -134,6 +140,7 @@ async function assemble(
       defer(() => clearTimeout(timer));
     }
     stopping = true;
+    polling = false;
     for (const poller of pollers) if (poller.getState() === 'RUNNING') poller.shutdown();
   };
   return {
@@ -144,6 +151,7 @@ async function assemble(
         'Worker started',
       );
       const runs = pollers.map((poller) => poller.run().finally(shutdown));
+      polling = true;
       if (stopping) shutdown();
       if (idleMs !== undefined) {
         const since = performance.now();

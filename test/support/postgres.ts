@@ -44,6 +44,7 @@ export async function startPostgres() {
       await client.query(`CREATE DATABASE ${name}`).finally(() => client.end());
       return urlOf(name);
     },
+    kill,
     restart: async (whileDown?: () => void) => {
       await kill();
       whileDown?.();
