@@ -5,6 +5,7 @@ import { deliverNotice } from './notify/deliver.ts';
 import { sample } from './sampling/sample.ts';
 import { admit } from './shell/admit.ts';
 import { decide } from './shell/decide.ts';
+import { ignoreSignal } from './shell/ignore-signal.ts';
 import { closeTurn, haltTurn, openThread } from './shell/turns.ts';
 import { runUserCommand } from './shell/user-command.ts';
 import { runTool } from './tools/run-tool.ts';
@@ -16,6 +17,7 @@ const WORK = {
   admit,
   haltTurn,
   decide,
+  ignoreSignal,
   closeTurn,
   place,
   sample,

@@ -5,7 +5,7 @@ import { UsageError } from '../protocol/errors.ts';
 import { imageType, MAX_IMAGE_BYTES } from '../protocol/image.ts';
 import { type Answer, MAX_INPUT_BYTES, type Submission } from '../protocol/input.ts';
 import { SHELL_WORKFLOW, shellOptions, steerSignal, submitUpdate } from '../protocol/signals.ts';
-import { preview } from '../protocol/text.ts';
+import { asText, preview } from '../protocol/text.ts';
 import type { Backend } from './backend.ts';
 import { type SendOptions, settingsOf, turnOptionsOf } from './options.ts';
 
@@ -27,10 +27,10 @@ export async function submit(
   given: Pick<Submission, 'task' | 'options'> = {},
 ): Promise<Receipt> {
   const input_id = options.id ?? randomUUID();
-  const { seq: after_seq } = await backend.store.state(threadId);
+  const { seq: after_seq, title } = await backend.store.state(threadId);
   const submission = await storeInput(backend, threadId, text, { ...options, id: input_id }, given);
   const { WithStartWorkflowOperation } = await import('@temporalio/client');
-  const start = shellOptions(threadId, backend.taskQueue);
+  const start = { ...shellOptions(threadId, backend.taskQueue), staticSummary: asText(title || preview(text)) };
   // Not the input's id: a refused input may be sent again, and must then get a fresh answer.
   const updateId = randomUUID();
   const answer = await backend.persistently(async ({ workflow }) => {

@@ -100,6 +100,11 @@ export interface CallRef {
   summary: string;
 }
 
+export interface EarlyCalls {
+  step: number;
+  calls: CallRef[];
+}
+
 export type Ended = { kind: 'ended'; ending: LapEnding };
 export type Parked = { kind: 'parked'; reason: string; delay_ms: number };
 export type Obstacle = { kind: 'context_full' } | Parked | Ended;
@@ -145,6 +150,8 @@ export interface Progress {
   turn_id: string;
   step: number;
   parked?: string;
+  /** What the running step drains. The shell owns these until they are `taken`, but shows them as pending no more. */
+  offered: string[];
   /** Since the last report. */
   taken: string[];
   gauges?: Gauges;
@@ -156,11 +163,11 @@ export const DISPLACED = 'Displaced';
 const signal = <Payload>(name: string) => ({ type: 'signal', name }) as SignalDefinition<[Payload?]>;
 
 /** From the shell to its lap. */
-export const forwardSignal = signal<{ admitted?: InputRef }>('steer');
+export const forwardSignal = signal<{ admitted: InputRef }>('steer');
 export const wakeSignal = signal<never>('wake');
 export const yieldSignal = signal<never>('yield');
 /** From `sample` to its lap: these calls are in the log. It is only a hint. */
-export const callsSignal = signal<{ step: number; calls: CallRef[] }>('calls');
+export const callsSignal = signal<EarlyCalls>('calls');
 /** From a lap to its shell, for the Temporal UI. */
 export const progressSignal = signal<Progress>('progress');
 

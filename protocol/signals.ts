@@ -33,7 +33,8 @@ export interface Decision {
 }
 
 export interface ShellStatus {
-  phase: 'idle' | 'running' | 'parked';
+  /** `opening`: the workflow has just started, and has yet to read the thread. */
+  phase: 'opening' | 'idle' | 'running' | 'parked';
   turn_id?: string;
   step?: number;
   /** Why the turn is parked. */

@@ -8,6 +8,11 @@ export function preview(text: string, limit = 80): string {
   return line.length > limit ? `${head(line, limit - 1)}…` : line;
 }
 
+/** So that people's words stay text in Markdown. */
+export function asText(text: string): string {
+  return text.replace(/[\\`*_[\]<>&~|!#]/g, '\\$&').replace(/\s+/g, ' ');
+}
+
 /** The head and the tail of `text`, about `limit` characters in all, with a note of what lay between. */
 export function headAndTail(text: string, limit: number): string {
   if (text.length <= limit) return text;

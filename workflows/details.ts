@@ -3,6 +3,7 @@ import { defineSearchAttributeKey } from '@temporalio/common';
 import { setCurrentDetails, upsertSearchAttributes, workflowInfo } from '@temporalio/workflow';
 import type { ThreadView } from '../protocol/lap.ts';
 import type { ShellStatus } from '../protocol/signals.ts';
+import { asText } from '../protocol/text.ts';
 
 const STATUS = defineSearchAttributeKey('LonghaulStatus', 'KEYWORD');
 const MODEL = defineSearchAttributeKey('LonghaulModel', 'KEYWORD');
@@ -34,9 +35,4 @@ export function indexThread({ phase }: ShellStatus, { model, last_turn }: Thread
     ...(model ? [{ key: MODEL, value: model }] : []),
   ].filter(({ key, value }) => indexed.get(key) !== value);
   if (changes.length > 0) upsertSearchAttributes(changes);
-}
-
-/** So that people's words stay text in Markdown. */
-export function asText(text: string): string {
-  return text.replace(/[\\`*_[\]<>&~|!#]/g, '\\$&').replace(/\s+/g, ' ');
 }

@@ -13,14 +13,20 @@ export class ProgressReporter {
     private readonly ref: TurnRef,
     step: number,
   ) {
-    this.latest = { turn_id: ref.turn_id, step, taken: [] };
+    this.latest = { turn_id: ref.turn_id, step, offered: [], taken: [] };
     // It ends with the lap. A report that is lost costs nothing but a stale line.
     this.report().catch(() => {});
   }
 
-  update({ step, gauges, taken }: Pick<Progress, 'step' | 'gauges' | 'taken'>, { urgent }: { urgent: boolean }): void {
-    Object.assign(this.latest, { step, gauges: gauges ?? this.latest.gauges, taken: [...this.latest.taken, ...taken] });
-    this.due = urgent || this.due === 'now' ? 'now' : 'soon';
+  /** Whoever steered is looking, so this goes at once. */
+  offer(inputs: string[]): void {
+    this.latest.offered = inputs;
+    if (inputs.length > 0) this.due = 'now';
+  }
+
+  update({ step, gauges = this.latest.gauges, taken }: Pick<Progress, 'step' | 'gauges' | 'taken'>): void {
+    Object.assign(this.latest, { step, gauges, offered: [], taken: [...this.latest.taken, ...taken] });
+    if (this.due === 'no') this.due = 'soon';
   }
 
   /** Returns the way to take it back. */

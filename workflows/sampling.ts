@@ -1,6 +1,7 @@
 /** Sampling: is this stream, and is each of its calls, done? */
 import { setHandler } from '@temporalio/workflow';
 import { type CallOutcome, type CallRef, callsSignal, type Obstacle, owesFollowUp } from '../protocol/lap.ts';
+import { isEarlyCalls } from './own-signals.ts';
 import type { Turn } from './turn.ts';
 
 type Sampled = { kind: 'sampled'; needsFollowUp: boolean } | Obstacle;
@@ -17,7 +18,8 @@ export async function sampleAndDrainTools(turn: Turn, inputs: string[]): Promise
     }
   };
   setHandler(callsSignal, (early) => {
-    if (early?.step === step && Array.isArray(early.calls)) start(early.calls);
+    if (!isEarlyCalls(early)) turn.relay.pass(callsSignal.name, early);
+    else if (early.step === step) start(early.calls);
   });
 
   const summary = `step ${step}: sample, ${turn.describeStep(inputs)}`;

@@ -2,11 +2,12 @@
 import { CancellationScope, condition, setHandler, sleep, workflowInfo } from '@temporalio/workflow';
 import type { Ending } from '../protocol/events.ts';
 import type { Checkpoint, LapResult, Progress, ThreadView, Tuning, TurnView } from '../protocol/lap.ts';
-import { forwardSignal, progressSignal, wakeSignal, yieldSignal } from '../protocol/lap.ts';
+import { forwardSignal, wakeSignal, yieldSignal } from '../protocol/lap.ts';
 import { type ShellStatus, statusQuery } from '../protocol/signals.ts';
+import { asText } from '../protocol/text.ts';
 import { activity, historyIsLong } from './activities.ts';
 import { ChildLap } from './child-lap.ts';
-import { asText, indexThread, showDetails } from './details.ts';
+import { indexThread, showDetails } from './details.ts';
 import { Inbox } from './inbox.ts';
 import type { Request, Requests } from './requests.ts';
 
@@ -38,6 +39,7 @@ export class Shell {
 
   static async open(requests: Requests, position?: Position): Promise<Shell> {
     const { workflowId: thread_id, firstExecutionRunId: shell } = workflowInfo();
+    setHandler(statusQuery, () => ({ phase: 'opening', pending: [], tokens: 0 }));
     const { view, tuning } = await activity('open the thread').openThread({ thread_id, shell });
     return new Shell(requests, tuning, view, position);
   }
@@ -50,13 +52,7 @@ export class Shell {
   ) {
     this.adopt(view, position);
     setHandler(statusQuery, () => this.status());
-    setHandler(progressSignal, (progress) => {
-      if (!this.task || progress?.turn_id !== this.task.turn_id || !Array.isArray(progress.taken)) return;
-      this.task.progress = progress;
-      this.view = { ...this.view, ...progress.gauges };
-      this.inbox.remove(progress.taken);
-      this.publish();
-    });
+    requests.onProgress = (progress) => this.noteProgress(progress);
   }
 
   hasTask(): boolean {
@@ -166,7 +162,18 @@ export class Shell {
         return task?.child?.signal(wakeSignal);
       case 'resume':
         return task?.child?.signal(wakeSignal);
+      case 'stray':
+        return activity('ignore a signal').ignoreSignal({ ...asked, signal: request.signal, cause: request.cause });
     }
+  }
+
+  private noteProgress(progress: Progress): void {
+    // A report can arrive after its lap has closed.
+    if (!this.task?.child || progress.turn_id !== this.task.turn_id) return;
+    this.task.progress = progress;
+    this.view = { ...this.view, ...progress.gauges };
+    this.inbox.remove(progress.taken);
+    this.publish();
   }
 
   private adopt(view: ThreadView, position?: Position): void {
@@ -207,12 +214,13 @@ export class Shell {
   private status(): ShellStatus {
     const { task } = this;
     const reason = task?.progress?.parked;
+    const entering = [...(task?.view.opening ?? []), ...(task?.progress?.offered ?? [])];
     return {
       phase: task ? (reason ? 'parked' : 'running') : 'idle',
       turn_id: task?.turn_id,
       step: task && (task.progress?.step ?? task.checkpoint.step),
       reason,
-      pending: this.inbox.all().filter(({ id }) => !task?.view.opening.includes(id)),
+      pending: this.inbox.all().filter(({ id }) => !entering.includes(id)),
       tokens: this.view.tokens,
     };
   }

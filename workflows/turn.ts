@@ -1,5 +1,5 @@
 /** The state of one lap: its pending input, its checkpoint, and what wakes it. */
-import { condition, getExternalWorkflowHandle, setCurrentDetails, setHandler } from '@temporalio/workflow';
+import { condition, setCurrentDetails, setHandler } from '@temporalio/workflow';
 import type { StepReason } from '../protocol/events.ts';
 import type {
   Checkpoint,
@@ -12,12 +12,13 @@ import type {
   TurnRef,
 } from '../protocol/lap.ts';
 import { forwardSignal, wakeSignal, yieldSignal } from '../protocol/lap.ts';
-import { steerSignal } from '../protocol/signals.ts';
+import { asText } from '../protocol/text.ts';
 import { historyIsLong } from './activities.ts';
-import { asText } from './details.ts';
 import { Inbox } from './inbox.ts';
+import { isForward } from './own-signals.ts';
 import { type Dispatch, nearFiles } from './placement.ts';
 import { ProgressReporter } from './progress.ts';
+import { Relay } from './relay.ts';
 
 /** Only a bound. The shell forwards an input as soon as it has admitted it. */
 const FORWARD_MS = 5000;
@@ -26,6 +27,7 @@ export class Turn {
   readonly ref: TurnRef;
   readonly checkpoint: Checkpoint;
   readonly activity: Dispatch;
+  readonly relay: Relay;
   /** Counts whatever may let a parked turn or a waiting call go on. */
   wakeups = 0;
   private readonly inbox: Inbox;
@@ -41,21 +43,17 @@ export class Turn {
     this.activity = nearFiles(lap);
     this.inbox = new Inbox(lap.pending);
     this.progress = new ProgressReporter(this.ref, lap.checkpoint.step);
+    this.relay = new Relay(lap.thread_id);
     setHandler(forwardSignal, (payload) => {
-      if (payload?.admitted?.id) {
-        this.inbox.add(payload.admitted);
-        this.wakeups++;
-      } else {
-        // Someone signalled the lap itself. Only the shell admits input.
-        void getExternalWorkflowHandle(lap.thread_id)
-          .signal(steerSignal, payload)
-          .catch(() => {});
-      }
+      if (!isForward(payload)) return this.relay.pass(forwardSignal.name, payload);
+      this.inbox.add(payload.admitted);
+      this.wakeups++;
     });
     setHandler(wakeSignal, () => {
       this.wakeups++;
     });
     setHandler(yieldSignal, () => void (this.askedToYield = true));
+    this.relay.takeTheRest();
   }
 
   /** The inputs for the next request. They stay pending until `advance` learns that the log has them. */
@@ -64,7 +62,9 @@ export class Turn {
     this.checkpoint.mailbox = 'current';
     this.wakeupsAtStep = this.wakeups;
     if (opening.length > 0) return opening;
-    return may_drain ? this.inbox.drainable().map(({ id }) => id) : [];
+    const inputs = may_drain ? this.inbox.drainable().map(({ id }) => id) : [];
+    this.progress.offer(inputs);
+    return inputs;
   }
 
   hasPendingInput(): boolean {
@@ -72,7 +72,6 @@ export class Turn {
   }
 
   advance({ kind, step, reasons, taken, gauges }: SampleResult, offered: string[]): void {
-    const steered = taken && this.checkpoint.opening.length === 0 && offered.length > 0;
     Object.assign(this.checkpoint, { step, reasons });
     if (kind === 'sampled') this.checkpoint.may_drain = true;
     if (taken) {
@@ -80,7 +79,7 @@ export class Turn {
       this.inbox.remove(offered);
       this.taken.push(...offered);
     }
-    this.progress.update({ step, gauges, taken: taken ? offered : [] }, { urgent: steered });
+    this.progress.update({ step, gauges, taken: taken ? offered : [] });
   }
 
   noteFinalAnswer(): void {
@@ -134,13 +133,15 @@ export class Turn {
     return this.askedToYield || historyIsLong(this.lap.history_events);
   }
 
-  yield(): LapResult {
+  async yield(): Promise<LapResult> {
     this.addReason('yield');
+    await this.relay.flush();
     return { status: 'yielded', checkpoint: this.checkpoint, taken: this.taken };
   }
 
-  finish(ending: LapEnding): LapResult {
+  async finish(ending: LapEnding): Promise<LapResult> {
     this.show(ending.status);
+    await this.relay.flush();
     return { ...ending, checkpoint: { ...this.checkpoint, stop_hook_active: false }, taken: this.taken };
   }
 

@@ -1,0 +1,15 @@
+import { preview } from '../../protocol/text.ts';
+import type { Services } from '../services.ts';
+
+interface Ignored {
+  thread_id: string;
+  key: string;
+  signal: string;
+  cause: string;
+}
+
+/** A signal gets no reply, so the log is where its sender can learn that it did nothing. */
+export async function ignoreSignal({ store }: Services, { thread_id, key, signal, cause }: Ignored): Promise<void> {
+  const message = `A signal named "${preview(signal)}" was ignored: ${cause}.`;
+  await store.transact(thread_id, (tx) => tx.appendOnce(`ignored/${key}`, { type: 'warning', message }));
+}

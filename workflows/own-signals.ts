@@ -1,0 +1,42 @@
+/** The signals between a shell, its lap and their activities. Anyone can send these too, so their shape is checked. */
+import type { InputRef } from '../protocol/input.ts';
+import type { CallRef, EarlyCalls, Progress } from '../protocol/lap.ts';
+
+type Check = (value: unknown) => boolean;
+
+const text: Check = (value) => typeof value === 'string';
+const number: Check = (value) => typeof value === 'number';
+const flag: Check = (value) => typeof value === 'boolean';
+
+export const isForward = shape<{ admitted: InputRef }>({
+  admitted: shape<InputRef>({ id: text, delivery: text, preview: text, triggering: optional(flag) }),
+});
+
+export const isEarlyCalls = shape<EarlyCalls>({
+  step: number,
+  calls: listOf(shape<CallRef>({ index: number, summary: text })),
+});
+
+export const isProgress = shape<Progress>({
+  turn_id: text,
+  step: number,
+  parked: optional(text),
+  offered: listOf(text),
+  taken: listOf(text),
+  gauges: optional(shape({ model: optional(text), tokens: number, has_agents: flag })),
+});
+
+function shape<T>(fields: Record<keyof T, Check>): (value: unknown) => value is T {
+  return (value): value is T =>
+    typeof value === 'object' &&
+    value !== null &&
+    Object.entries<Check>(fields).every(([name, check]) => check(Reflect.get(value, name)));
+}
+
+function listOf(check: Check): Check {
+  return (value) => Array.isArray(value) && value.every(check);
+}
+
+function optional(check: Check): Check {
+  return (value) => value === undefined || check(value);
+}
