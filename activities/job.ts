@@ -1,5 +1,6 @@
 /** One activity's hold on an open turn. */
 import { setMaxListeners } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { ApplicationFailure } from '@temporalio/common';
 import type { Ending } from '../protocol/events.ts';
 import type { Ended, TurnRef } from '../protocol/lap.ts';
@@ -8,6 +9,10 @@ import type { Transaction } from '../store/log.ts';
 import type { Services } from './services.ts';
 import type { JobSettings } from './settings.ts';
 import type { Site } from './workspace/workspaces.ts';
+
+const STORE_RETRY_MS = 500;
+/** For ten minutes. Then the attempt fails, so that the fault shows in the Temporal UI. */
+const STORE_TRIES = 1200;
 
 export interface Job extends Pick<Site, 'cwd' | 'since' | 'save'> {
   services: Services;
@@ -52,6 +57,18 @@ export async function withJob<T>(services: Services, ref: TurnRef, work: (job: J
     });
   } finally {
     unsubscribe();
+  }
+}
+
+/** Waits for a store that is away, where a failed attempt would lose what only this process knows. */
+export async function persistently<T>({ services }: Job, write: () => Promise<T>): Promise<T> {
+  for (let left = STORE_TRIES; ; left--) {
+    try {
+      return await write();
+    } catch (error) {
+      if (left === 0 || error instanceof ApplicationFailure) throw error;
+      await sleep(STORE_RETRY_MS, undefined, { signal: services.detached });
+    }
   }
 }
 

@@ -136,6 +136,7 @@ type StepEvents =
       index: number;
       name: string;
       summary: string;
+      host: string;
       approved?: boolean;
       input?: Record<string, unknown>;
     }

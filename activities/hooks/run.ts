@@ -1,6 +1,7 @@
 /** Runs hooks, journalled as tool calls are: claimed first, and never run twice. */
 import type { EventBody } from '../../protocol/events.ts';
 import type { HookEvent, HookResult } from '../../protocol/hooks.ts';
+import { isTraceable } from '../commands/claims.ts';
 import type { CommandResult, CommandSpec } from '../commands/command.ts';
 import type { Job } from '../job.ts';
 import { readHookAnswer } from './answer.ts';
@@ -65,7 +66,7 @@ export async function runJournalled(
     {
       maxChars: MAX_OUTPUT_CHARS,
       secrets: settings.secrets,
-      claimedElsewhere: claim.host !== host || claim.seq < job.since,
+      claimedElsewhere: !isTraceable(claim, host, job),
       interrupted,
       detached,
     },

@@ -5,6 +5,7 @@ import type { BodyOf } from '../../protocol/events.ts';
 import type { UserCommand } from '../../protocol/signals.ts';
 import { localFolder } from '../../protocol/thread-state.ts';
 import { submitFromWorker } from '../agents/family.ts';
+import { isTraceable } from '../commands/claims.ts';
 import { describeEnd } from '../commands/describe.ts';
 import type { Services } from '../services.ts';
 
@@ -50,7 +51,7 @@ async function run(services: Services, { thread_id, shell_id, command }: UserCom
       {
         maxChars: MAX_OUTPUT_CHARS,
         secrets,
-        claimedElsewhere: claim.host !== host || claim.seq < site.since,
+        claimedElsewhere: !isTraceable(claim, host, site),
         interrupted: interrupt.signal,
         detached,
       },

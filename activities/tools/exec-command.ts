@@ -40,17 +40,22 @@ const schema = z.object({
 type Args = z.infer<typeof schema>;
 
 export function execCommand(commands: Commands): Tool<Args> {
+  async function run(args: Args, context: ToolContext): Promise<ToolResult> {
+    if (context.interrupted.aborted) return notStarted('the turn was interrupted');
+    context.detached.throwIfAborted();
+    const spec = specOf(args, context);
+    const cause = whyUnstartable(spec);
+    return cause ? notStarted(cause) : follow(await commands.start(spec, context.settings.secrets), args, context);
+  }
+
   return {
     ...jsonTool('exec_command', DESCRIPTION, schema),
     summary: ({ cmd }) => preview(`exec: ${cmd}`),
-    async run(args, context) {
-      if (context.interrupted.aborted) return notStarted('the turn was interrupted');
-      context.detached.throwIfAborted();
-      const spec = specOf(args, context);
-      const cause = whyUnstartable(spec);
-      return cause ? notStarted(cause) : follow(await commands.start(spec, context.settings.secrets), args, context);
+    run,
+    recover(args, context) {
+      const session = commands.find(context.threadId, String(context.callNumber));
+      return !session && context.traceable ? run(args, context) : follow(session, args, context);
     },
-    recover: (args, context) => follow(commands.find(context.threadId, String(context.callNumber)), args, context),
     escalation(args, { settings }) {
       const leavesSandbox = asksToLeave(args) && settings.sandbox.mode !== 'danger-full-access';
       if (!leavesSandbox && !args.shell && isPlainlyReadOnly(args.cmd)) return undefined;

@@ -1,15 +1,16 @@
 /** Runs one call, at most once. The claim is in the log before the tool acts, and a retry reads the log first. */
 import { createHash } from 'node:crypto';
 import { messageOf } from '../../protocol/errors.ts';
-import type { Ending } from '../../protocol/events.ts';
+import type { Ending, EventOf } from '../../protocol/events.ts';
 import { callKey } from '../../protocol/ids.ts';
 import type { CallItem } from '../../protocol/items.ts';
 import type { CallOutcome, CallRequest } from '../../protocol/lap.ts';
 import { headAndTail } from '../../protocol/text.ts';
 import type { Call, OpenTurn } from '../../protocol/thread-state.ts';
 import { completeCall, NOT_STARTED } from '../../store/turns.ts';
+import { isTraceable } from '../commands/claims.ts';
 import { contextOf, firstWith, hookContext, runHooks } from '../hooks/run.ts';
-import { halt, type Job, lastInput, withJob } from '../job.ts';
+import { halt, type Job, lastInput, persistently, withJob } from '../job.ts';
 import { withSoundSettings } from '../sampling/faults.ts';
 import { maskSecrets } from '../secrets.ts';
 import { notifyOfRequest } from '../notify/notices.ts';
@@ -41,8 +42,10 @@ export function runTool(services: Services, request: CallRequest): Promise<CallO
         await notifyOfRequest(job, request.step, request.index);
         return { kind: 'suspended', until: result.until, reason: result.reason };
       }
-      await job.save();
-      return record(job, request, item, result);
+      return persistently(job, async () => {
+        await job.save();
+        return record(job, request, item, result);
+      });
     });
     if (outcome.kind === 'parked')
       return { kind: 'suspended', until: Date.now() + outcome.delay_ms, reason: outcome.reason };
@@ -72,8 +75,11 @@ async function perform(job: Job, request: CallRequest, call: Call, item: CallIte
   if (!claim) return NOT_STARTED;
 
   const args = withInput(tool, given, claim.input);
-  const result = await invoke(job, tool, args, { ...context, approved: claim.approved ?? false }, claim.fresh);
-  return 'suspended' in result || job.interrupted.aborted ? result : afterUse(job, tool, args, context, result);
+  const traceable = isTraceable(claim, job.services.host, job);
+  const claimed = { ...context, approved: claim.approved ?? false, traceable };
+  const result = await invoke(job, tool, args, claimed, claim.fresh);
+  if ('suspended' in result || job.interrupted.aborted) return result;
+  return persistently(job, () => afterUse(job, tool, args, context, result));
 }
 
 /** Returns nothing if the turn is ending and the call has not begun. */
@@ -81,24 +87,26 @@ function claimCall(
   job: Job,
   request: CallRequest,
   { approved, input, note }: Pass,
-): Promise<(Pass & { fresh: boolean }) | undefined> {
+): Promise<(EventOf<'tool.started'> & { fresh: boolean }) | undefined> {
   const { step, index } = request;
   const key = callKey(job.turnId, step, index);
   return job.transact(async (tx, turn) => {
     const call = findCall(turn, request);
-    if (call?.started_at) return { ...(await tx.find('tool.started', `${key}/claim`)), fresh: false };
+    const earlier = call?.started_at && (await tx.find('tool.started', `${key}/claim`));
+    if (earlier) return { ...earlier, fresh: false };
     if (!call || call.result || turn.halting) return undefined;
-    tx.append(`${key}/claim`, {
+    const claim = tx.append(`${key}/claim`, {
       type: 'tool.started',
       step,
       index,
       name: call.name,
       summary: call.summary,
+      host: job.services.host,
       approved,
       input,
     });
     if (note) tx.append(`${key}/before`, hookContext(note));
-    return { approved, input, fresh: true };
+    return { ...claim, fresh: true };
   });
 }
 

@@ -17,6 +17,8 @@ export interface ToolContext {
   settings: JobSettings;
   /** The call's escalation was approved. */
   approved: boolean;
+  /** In `recover`: whatever the earlier attempt started has left a trace on this host. */
+  traceable?: boolean;
   /** The turn is ending: stop the work, and return what is known of it. */
   interrupted: AbortSignal;
   /** This worker is letting go: leave the work running for the next attempt, and throw. */

@@ -1,23 +1,149 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import Sqlite from 'better-sqlite3';
 import { expect, test } from 'vitest';
+import { GATED_TOOLS, gatedCommand, started, until, watchThroughout } from '../support/crash.ts';
 import { endOf, eventOf, eventsOf, startRig } from '../support/rig.ts';
 
-test('a worker killed in mid-stream costs one more request, and half a message is no answer', async () => {
-  const rig = await startRig({ worker: false });
-  const worker = await rig.spawnWorker();
+const LONG = { yield_time_ms: 30_000 };
+
+async function startJob(options = {}, workerOptions = {}) {
+  const rig = await startRig({ ...options, worker: false });
+  const worker = await rig.spawnWorker({ tools: GATED_TOOLS, ...workerOptions });
   const thread = await rig.thread();
   await thread.send('U');
-  (await rig.model.next()).delta('Half of');
+  return { rig, worker, thread, next: rig.model.next };
+}
+
+test('a worker killed in mid-stream costs one more request, and half a message is no answer', async () => {
+  const { worker, thread, next } = await startJob();
+  const sawEverything = watchThroughout(thread);
+  (await next()).delta('Half of');
   await eventOf(thread, 'delta');
   await thread.steer('S');
 
   await worker.restart();
-  const again = await rig.model.next();
-  again.answer('A');
-  const last = await rig.model.next();
-  last.answer('A2');
+  const again = (await next()).answer('A');
+  const last = (await next()).answer('A2');
 
   expect(again.story).toEqual(['U:U']);
   expect(last.story).toEqual(['U:U', 'A:A', 'U:S']);
   expect(await endOf(thread)).toMatchObject({ status: 'completed', steps: 2 });
   expect(await eventsOf(thread, 'turn.started')).toHaveLength(1);
+  await sawEverything();
 });
+
+test('after a kill, a command reports its true result, a safe tool runs again, and an unsafe one is unknown', async () => {
+  const { rig, worker, thread, next } = await startJob();
+  // The stream stays open, so the kill also takes a response that has finished calls.
+  (await next()).exec(gatedCommand('build', 'echo built; exit 7'), LONG).call('look_up').call('charge_card');
+  await started(rig, 3);
+
+  await worker.kill();
+  rig.write('go', '');
+  await worker.restart();
+  const second = (await next()).answer('A');
+
+  expect(second.outputs).toEqual([
+    expect.stringMatching(/exited with code 7.*built/s),
+    'look_up is done',
+    expect.stringContaining('outcome is unknown'),
+  ]);
+  expect(await endOf(thread)).toMatchObject({ status: 'completed' });
+  expect(rig.read('ran').trim().split('\n').sort()).toEqual(['build', 'charge_card', 'look_up', 'look_up']);
+  expect(rig.model.requests).toHaveLength(2);
+});
+
+test('a hook outlives its worker, runs once, and its verdict counts', async () => {
+  const Stop = `if [ -e go ]; then exit 0; fi; ${gatedCommand('hook', 'echo "Run the tests" >&2; exit 2')}`;
+  const { rig, worker, thread, next } = await startJob({ hooks: { Stop } });
+  (await next()).answer('A');
+  await started(rig);
+
+  await worker.restart();
+  rig.write('go', '');
+  const second = (await next()).answer('A2');
+
+  expect(second.story.at(-1)).toContain('Run the tests');
+  expect(await endOf(thread)).toMatchObject({ status: 'completed' });
+  expect(rig.read('ran')).toBe('hook\n');
+});
+
+test('a command that was claimed and never started is started by the next worker', async () => {
+  const nodeArgs = ['--import', new URL('../fixtures/die-before-first-command.js', import.meta.url).href];
+  const { rig, worker, thread, next } = await startJob({}, { nodeArgs });
+  (await next()).exec('echo once >> ran').finish();
+  await until(() => !worker.isAlive());
+  expect(await eventsOf(thread, 'tool.started')).toHaveLength(1);
+
+  await rig.startWorker();
+  const second = (await next()).answer('A');
+
+  expect(second.outputs).toEqual([expect.stringContaining('exited with code 0')]);
+  expect(await endOf(thread)).toMatchObject({ status: 'completed' });
+  expect(rig.read('ran')).toBe('once\n');
+});
+
+test('SIGTERM lets a stream finish, and the worker exits with 0', async () => {
+  const { rig, worker, thread, next } = await startJob({}, { graceMs: 60_000 });
+  const first = (await next()).delta('Almost');
+  await eventOf(thread, 'delta');
+
+  const exit = worker.terminate();
+  first.delta(' done');
+  await eventOf(thread, 'delta', ({ text }) => text === ' done');
+  first.finish();
+
+  expect(await exit).toBe(0);
+  await rig.startWorker();
+  expect(await endOf(thread)).toMatchObject({ status: 'completed', last_agent_message: 'Almost done' });
+  expect(rig.model.requests).toHaveLength(1);
+});
+
+test('SIGTERM is no interrupt: the next worker takes over the open stream and the running command', async () => {
+  const { rig, worker, thread, next } = await startJob();
+  (await next()).exec(gatedCommand('build', 'echo built'), LONG).finish();
+  await started(rig);
+  const streaming = await rig.thread();
+  await streaming.send('V');
+  (await next()).delta('Half');
+
+  expect(await worker.terminate()).toBe(0);
+  rig.model.script((reply) => reply.answer(reply.outputs[0] ?? 'A'));
+  await rig.startWorker();
+  rig.write('go', '');
+
+  expect(await endOf(thread)).toMatchObject({
+    status: 'completed',
+    last_agent_message: expect.stringMatching(/built/),
+  });
+  expect(await endOf(streaming)).toMatchObject({ status: 'completed', last_agent_message: 'A' });
+  expect(await eventsOf(streaming, 'sample.retrying')).toEqual([]);
+  expect(rig.read('ran')).toBe('build\n');
+});
+
+test('a worker that was frozen cannot write over the attempt that replaced its own', async () => {
+  const { rig, worker, thread, next } = await startJob({}, { graceMs: 60_000 });
+  const stale = await next();
+  await freezeOutsideWrites(worker, rig);
+  await rig.startWorker();
+  const fresh = await next();
+
+  stale.exec('echo stale >> ran').finish();
+  worker.thaw();
+  expect(await worker.terminate()).toBe(0);
+  fresh.answer('A');
+
+  expect(await endOf(thread)).toMatchObject({ status: 'completed', last_agent_message: 'A', steps: 1 });
+  expect(await eventsOf(thread, 'item.completed')).toHaveLength(1);
+  expect(rig.read('ran')).toBeUndefined();
+});
+
+/** SQLite has one writer, so a process that froze in a write would hold up all others. */
+async function freezeOutsideWrites(worker, rig) {
+  const db = new Sqlite(join(rig.home, 'store.db'), { timeout: 60_000 });
+  db.exec('BEGIN IMMEDIATE');
+  worker.freeze();
+  await until(() => /^\d+ \(.*\) T/.test(readFileSync(`/proc/${worker.pid}/stat`, 'utf8')));
+  db.close();
+}
