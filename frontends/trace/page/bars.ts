@@ -25,6 +25,7 @@ export function drawBars(spans: Span[], plot: Plot): { bars: Map<Span, HTMLEleme
     const left = Math.max(plot.x(span.start), -MIN_WIDTH);
     const width = Math.max(Math.min(plot.x(span.end), plot.width + MIN_WIDTH) - left - 1, MIN_WIDTH);
     const label = labelOf(span);
+    const shown = span.kind === 'step' ? stepLabel(span, width) : label;
     const wanted = Math.min(label.length * LETTER + 14, MAX_LABEL);
     // A label that does not fit its bar stands beside it, on whichever side has room.
     const after = plot.width - left - width;
@@ -41,11 +42,17 @@ export function drawBars(spans: Span[], plot: Plot): { bars: Map<Span, HTMLEleme
       'button',
       // The keyboard reaches every bar through its moment.
       { class: `bar ${span.kind} ${span.tone ?? ''}`, tabindex: '-1', title, 'aria-label': label },
-      room > 30 && place(el('span', { class: side }, label), { 'max-width': room }),
+      room > 30 && place(el('span', { class: side }, shown), { 'max-width': room }),
     );
     bars.set(span, place(bar, { left, width, top: row * ROW }));
   }
   return { bars, rows: Math.max(taken.length, 1) };
+}
+
+/** The reason matters more than the word "Step". */
+function stepLabel({ label, note }: Span, width: number): string {
+  const number = label.replace('Step ', '');
+  return width > 70 ? `${number} · ${note}` : number;
 }
 
 function labelOf({ kind, label, note }: Span): string {

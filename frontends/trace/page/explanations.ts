@@ -9,7 +9,7 @@ export const EXPLANATIONS: Record<Topic, string | undefined> = {
   mail: 'Mail comes from another agent. It joins the next request, unless the final answer has been given.',
   delivery: 'Before each request, the turn moves pending input into the transcript, in the order of arrival.',
   turn_start: 'The shell owns the thread and its queue. It keeps the task alive for as long as there is work.',
-  turn_end: 'The task is over, and the thread is idle until an input wakes it. What is still in the queue is kept.',
+  turn_end: 'The thread is idle until an input wakes it. What is still in the queue is kept.',
   lap: 'The turn had returned, but input arrived while its stop hooks ran. The shell runs the same turn again.',
   yield: 'The turn hands over to a fresh workflow, to keep its Temporal history short. The model notices nothing.',
   halt: 'The open stream is closed and running calls are stopped. Pending input is kept for the next turn.',

@@ -44,6 +44,7 @@ export function drawHeader(story: Story, link: Linker): HTMLElement {
 
 export function drawLegend(): HTMLElement {
   const swatches = {
+    step: 'Step',
     stream: 'Model',
     call: 'Tool call',
     input: 'Input',

@@ -16,7 +16,7 @@ export class MomentList {
     place(this.sheet, { height: moments.length * ROW, '--clock': clock(duration).length > 7 ? 84 : 50 });
     this.element = el('div', { class: 'moments', role: 'listbox', 'aria-label': 'Moments', tabindex: '0' }, this.sheet);
     this.element.onscroll = () => this.draw();
-    new ResizeObserver(() => this.draw()).observe(this.element);
+    new ResizeObserver(() => this.reveal(cursor.moment.n)).observe(this.element);
     cursor.follow(({ n }) => this.reveal(n));
   }
 

@@ -52,8 +52,6 @@ function show(story: Story, n: number): () => void {
     said.textContent = moment.text;
   });
   cursor.go(n);
-  // Again, since the lanes have now taken their height from the list.
-  cursor.go(n);
 
   let timer: number | undefined;
   cursor.follow((moment) => {

@@ -13,7 +13,7 @@ export function drawQueue(cursor: Cursor, pending: Span[]): HTMLElement[] {
   });
   return [
     el('h2', {}, 'Pending queue'),
-    el('p', { class: 'question' }, 'Accepted, not yet seen by the model'),
+    el('p', { class: 'question' }, 'Not yet seen by the model'),
     cards.length > 0 ? el('ol', {}, ...cards) : el('p', { class: 'empty' }, 'Empty'),
   ];
 }

@@ -14,7 +14,7 @@ export interface Fold {
 }
 
 export class Scale {
-  /** The median duration of a step. */
+  /** The mean length of a step, on the axis. */
   readonly step: number;
   readonly length: number;
   readonly folds: Fold[] = [];
@@ -23,15 +23,16 @@ export class Scale {
   constructor({ spans, moments, duration }: Story) {
     const steps = spans.flatMap(({ kind, start, end }) => (kind === 'step' && end !== undefined ? end - start : []));
     // Of two the shorter, since a long one may itself hold a silence.
-    this.step = Math.max(steps.sort((a, b) => a - b)[(steps.length - 1) >> 1] ?? 1000, 10);
-    const silence = Math.min(Math.max(this.step * SILENCE, MIN_SILENCE_MS), 600_000);
-    this.folded = Math.min(this.step, silence / SILENCE) * FOLDED;
+    const median = Math.max(steps.sort((a, b) => a - b)[(steps.length - 1) >> 1] ?? 1000, 10);
+    const silence = Math.min(Math.max(median * SILENCE, MIN_SILENCE_MS), 600_000);
+    this.folded = Math.min(median, silence / SILENCE) * FOLDED;
     let [start, saved] = [0, 0];
     for (const end of [...moments.map(({ at }) => at), duration]) {
       if (end - start > silence) this.folds.push({ start, end, saved: (saved += end - start - this.folded) });
       start = end;
     }
     this.length = Math.max(this.x(duration), 1);
+    this.step = this.length / Math.max(steps.length, 1);
   }
 
   /** A time's place on the axis. */

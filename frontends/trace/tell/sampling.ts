@@ -61,7 +61,7 @@ export class SamplingTeller {
       case 'tool.started': {
         const span = this.openCall(event);
         const note = draft.find('stream') && 'the stream is still open';
-        draft.tell('sampling', 'call', `Starts: ${event.summary}`, { span, note });
+        draft.tell('sampling', 'call', `Starts · ${event.summary}`, { span, note });
         return true;
       }
       case 'tool.completed':
@@ -88,7 +88,9 @@ export class SamplingTeller {
   noticeEnd({ type }: ThreadEvent): void {
     if (type === 'step.started') this.attempts = 0;
     if (['sample.started', 'compaction.started', 'turn.parked'].includes(type)) this.draft.close('backoff');
-    if (['step.completed', 'turn.parked', 'turn.completed'].includes(type)) this.dropStream();
+    if (!['step.completed', 'compaction.started', 'turn.parked', 'turn.completed'].includes(type)) return;
+    const span = this.dropStream();
+    if (span) this.draft.tell('sampling', 'other', 'The request ends without an answer', { span, tone: 'trouble' });
   }
 
   /** Shows what an open stream has brought so far. */
@@ -147,7 +149,7 @@ export class SamplingTeller {
     draft.conclude(`call/${index}`, { tone, excerpts: this.resultOf(event, span.excerpts ?? []) });
     const command = detail?.kind === 'command' ? detail : undefined;
     const exit = typeof command?.exit_code === 'number' ? `exit ${command.exit_code}, ` : '';
-    const text = `${command?.running ? 'Left running' : (STATUSES[status] ?? spaced(status))}: ${summary}`;
+    const text = `${command?.running ? 'Left running' : (STATUSES[status] ?? spaced(status))} · ${summary}`;
     draft.tell('sampling', 'result', text, { span, tone, note: exit + duration(draft.at - span.start) });
   }
 

@@ -32,14 +32,15 @@ export async function tell(
   let began: string | undefined;
 
   for await (const event of events) {
+    fold(state, event);
+    if (UNTOLD.has(event.type)) continue;
     began ??= event.ts;
     // Hosts' clocks differ, and the order of the log is the true one.
     Object.assign(draft, { seq: event.seq, at: Math.max(draft.at, Date.parse(event.ts) - Date.parse(began)) });
-    fold(state, event);
     turn.noticeLap(event);
     sampling.noticeEnd(event);
     const told = sampling.tell(event) || turn.tell(event) || tellQueue(draft, event) || tellShell(draft, event);
-    if (!told && !UNTOLD.has(event.type)) tellOther(draft, event);
+    if (!told) tellOther(draft, event);
     if (event.type === 'agent.spawned') agents.push({ thread_id: event.agent_id, name: event.name });
     if (event.type === 'turn.completed' || event.type === 'thread.forked') closeDropped(draft, state);
   }

@@ -8,17 +8,17 @@ import { type Draft, quoted } from './draft.ts';
 const REASONS: Record<StepReason, string> = {
   first_input: 'first input',
   tool_results: 'tool results',
-  steer: 'a steer',
+  steer: 'steer',
   mail: 'mail',
   end_turn_false: 'the model asked to go on',
-  stop_hook: 'a stop hook blocked',
+  stop_hook: 'stop hook',
   compaction: 'after compaction',
   output_limit: 'output limit reached',
-  yield: 'a new lap',
+  yield: 'new lap',
 };
 
 const VERDICTS: Record<HookResult['status'], string> = {
-  completed: 'has no objection',
+  completed: 'passes',
   blocked: 'blocks',
   stopped: 'says stop',
   failed: 'fails',
@@ -44,7 +44,7 @@ export class TurnTeller {
       ['step.started', 'input.delivered', 'input.blocked', 'compaction.started'].includes(event.type) ||
       (event.type === 'hook.started' && !isStop(event.event));
     if (resumes && this.lapEnded) this.draft.tell('shell', 'lap', 'Input is pending, so the shell runs another lap');
-    const blocks = event.type === 'message.added' && event.source === 'stop_hook';
+    const blocks = event.type === 'message.added' && ['stop_hook', 'output_schema'].includes(event.source);
     if (resumes || blocks || event.type === 'turn.completed') this.lapEnded = false;
     if (event.type === 'hook.completed' && isStop(event.event)) this.lapEnded = true;
     if (event.type === 'step.started' && event.reasons.includes('yield')) {
