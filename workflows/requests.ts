@@ -15,7 +15,7 @@ const NOT_JSON = 'the payload is not JSON';
 
 type Ask =
   | { kind: 'input'; reply?: (answer: Answer) => void }
-  | { kind: 'halt'; ending: Ending }
+  | { kind: 'halt'; ending: Ending; cancels?: boolean }
   | { kind: 'decision'; approved: boolean }
   | { kind: 'resume' }
   | { kind: 'stray'; signal: string; cause: string };
@@ -32,7 +32,7 @@ const SIGNALS = new Map<string, { ask: Ask; description: string }>([
 ]);
 
 export class Requests {
-  /** Someone cancelled the workflow. */
+  /** Someone cancelled the workflow, and that request has had its turn. */
   cancelled = false;
   /** A lap's reports change only what is shown, so they do not queue. */
   onProgress?: (progress: Progress) => void;
@@ -54,8 +54,8 @@ export class Requests {
       },
     });
     CancellationScope.current().cancelRequested.catch(() => {
-      this.cancelled = true;
-      this.push({ kind: 'halt', ending: { status: 'interrupted', reason: 'its workflow was cancelled' } });
+      const ending = { status: 'interrupted', reason: 'its workflow was cancelled' } as const;
+      this.push({ kind: 'halt', ending, cancels: true });
     });
   }
 
@@ -73,7 +73,9 @@ export class Requests {
   }
 
   next(): Request | undefined {
-    return this.queue.shift();
+    const request = this.queue.shift();
+    if (request?.kind === 'halt' && request.cancels) this.cancelled = true;
+    return request;
   }
 
   /** So that the queue runs dry, however busy the thread is. Clients send again. */

@@ -68,6 +68,8 @@ export class Shell {
   }
 
   shouldContinueAsNew(): boolean {
+    // A run can be cancelled only once, so a turn that starts after that needs a new run.
+    if (this.requests.cancelled && this.task && !this.task.halting) return true;
     return this.worked && historyIsLong(this.tuning.history_events);
   }
 

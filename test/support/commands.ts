@@ -53,15 +53,18 @@ export function commandHost({ files = {}, workspace = 'work', homeAt = 'home', b
     },
     read: (path) => (existsSync(join(cwd, path)) ? readFileSync(join(cwd, path), 'utf8') : undefined),
     supervisorOf: (id) => readRecord(commandFolder(home, 'thread', id), 'command').supervisor,
-    /** The names of the live processes that work in the workspace, in a sandbox or not. */
-    processes: () =>
-      readdirSync('/proc').flatMap((pid) => {
-        try {
-          const inWorkspace = readFileSync(`/proc/${pid}/environ`, 'utf8').split('\0').includes(`PWD=${cwd}`);
-          return inWorkspace ? [readFileSync(`/proc/${pid}/comm`, 'utf8').trim()] : [];
-        } catch {
-          return [];
-        }
-      }),
+    processes: () => processesIn(cwd),
   };
+}
+
+/** The names of the live processes that work in a folder, in a sandbox or not. */
+export function processesIn(cwd: string) {
+  return readdirSync('/proc').flatMap((pid) => {
+    try {
+      const inFolder = readFileSync(`/proc/${pid}/environ`, 'utf8').split('\0').includes(`PWD=${cwd}`);
+      return inFolder ? [readFileSync(`/proc/${pid}/comm`, 'utf8').trim()] : [];
+    } catch {
+      return [];
+    }
+  });
 }
