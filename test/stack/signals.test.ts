@@ -1,6 +1,8 @@
 import { expect, test } from 'vitest';
+import { recordBeat } from '../../store/workers.ts';
 import { historyOf, operatorOf } from '../support/operator.ts';
 import { endOf, eventOf, eventsOf, startRig } from '../support/rig.ts';
+import { opened } from '../support/stores.ts';
 
 test('a bare string sent with the temporal CLI steers a turn, and starts one on a closed shell', async () => {
   const rig = await startRig({ config: '[worker]\nlinger_ms = 0' });
@@ -28,6 +30,23 @@ test('a steer sent with no worker up is deferred, and runs once there is one', a
   const rig = await startRig({ worker: false });
   rig.model.script((request) => request.answer('A'));
   const thread = await rig.thread();
+
+  const receipt = await thread.steer('S');
+  expect(receipt).toMatchObject({ status: 'deferred' });
+  await rig.startWorker();
+
+  expect(await (await thread.turnOf(receipt)).result()).toMatchObject({ status: 'completed', turn_id: 'turn-1' });
+  expect(rig.model.requests.map(({ story }) => story)).toEqual([['U:S']]);
+});
+
+test('a steer that a live worker does not answer is deferred, and reaches the model once', async () => {
+  const rig = await startRig({ worker: false });
+  rig.model.script((request) => request.answer('A'));
+  const thread = await rig.thread();
+  // A worker that says that it is alive, and takes no task.
+  const { db } = await opened(rig.env);
+  await recordBeat(db, { id: 'stuck', host: 'host', task_queue: rig.env.LONGHAUL_TASK_QUEUE! });
+  await db.write((query) => query('UPDATE workers SET seen_at = seen_at + 3600000'));
 
   const receipt = await thread.steer('S');
   expect(receipt).toMatchObject({ status: 'deferred' });
