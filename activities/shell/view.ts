@@ -1,7 +1,7 @@
 import type { InputRef, QueuedInput } from '../../protocol/input.ts';
 import type { Gauges, ThreadView } from '../../protocol/lap.ts';
 import { type ThreadState, workspaceOwner } from '../../protocol/thread-state.ts';
-import { totalTokens } from '../../protocol/usage.ts';
+import { NO_USAGE, totalTokens } from '../../protocol/usage.ts';
 
 export function viewOf(state: ThreadState): ThreadView {
   const { parent, queue, turn, last_turn } = state;
@@ -19,8 +19,11 @@ export function viewOf(state: ThreadState): ThreadView {
   };
 }
 
-export function gaugesOf({ model, settings, usage, agents }: ThreadState): Gauges {
-  return { model: model ?? settings.model, tokens: totalTokens(usage), has_agents: Object.keys(agents).length > 0 };
+export function gaugesOf({ model, settings, usage, agents, turn }: ThreadState): Gauges {
+  // The thread's usage takes in a step only after its calls, but the gauges are read before them.
+  const open = (!turn?.step?.completed && turn?.step?.sample?.usage) || NO_USAGE;
+  const tokens = totalTokens(usage) + totalTokens(open);
+  return { model: model ?? settings.model, tokens, has_agents: Object.keys(agents).length > 0 };
 }
 
 export function refOf({ id, delivery, preview, triggering }: QueuedInput): InputRef {
