@@ -6,6 +6,7 @@ import { sample } from './sampling/sample.ts';
 import { admit } from './shell/admit.ts';
 import { decide } from './shell/decide.ts';
 import { ignoreSignal } from './shell/ignore-signal.ts';
+import { startScheduled } from './shell/scheduled.ts';
 import { closeTurn, haltTurn, openThread } from './shell/turns.ts';
 import { runUserCommand } from './shell/user-command.ts';
 import { runTool } from './tools/run-tool.ts';
@@ -26,6 +27,7 @@ const WORK = {
   compact,
   runUserCommand,
   deliverNotice,
+  startScheduled,
 };
 
 type Work = typeof WORK;

@@ -7,6 +7,7 @@ type Load = () => Promise<{ define(command: Command): void }>;
 export const COMMANDS: Record<string, Record<string, Load>> = {
   'Start work': {
     run: () => import('./commands/run.ts'),
+    schedule: () => import('./commands/schedule.ts'),
     review: () => import('./commands/review.ts'),
     demo: () => import('./commands/demo.ts'),
   },

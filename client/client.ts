@@ -68,7 +68,7 @@ export async function connect({ env = process.env }: ConnectOptions = {}): Promi
   };
 }
 
-async function filesOf(
+export async function filesOf(
   backend: Backend,
   threadId: string,
   { cwd, portable, repo, setup }: ThreadOptions,

@@ -2,5 +2,6 @@ export { compact } from './compact.ts';
 export { notify } from './notify.ts';
 export { review } from './review.ts';
 export { runTurn } from './run-turn.ts';
+export { scheduledJob } from './scheduled-job.ts';
 export { taskShell } from './task-shell.ts';
 export { userShell } from './user-shell.ts';
