@@ -1,5 +1,5 @@
 /** Deletes old threads, and never one that has, or may be about to get, something to do. */
-import type { ThreadState } from '../protocol/thread-state.ts';
+import { type ThreadState, workspaceOwner } from '../protocol/thread-state.ts';
 import { hostId } from '../store/home.ts';
 import { removeLeftovers } from '../store/leftovers.ts';
 import { deleteThreads, oldFamilies, removeTombstones, unusedProfiles } from '../store/prune.ts';
@@ -38,10 +38,11 @@ export async function prune(backend: Backend, { olderThanMs, dryRun, onVerdict }
   if (dryRun) return [];
 
   await removeLeftovers(store, home);
+  // A portable workspace may have left files on any host.
   const here = hostId(home);
   await removeTombstones(
     store,
-    deleted.filter(({ host }) => host === here).map(({ id }) => id),
+    deleted.filter((state) => state.host === here && !workspaceOwner(state)).map(({ id }) => id),
   );
   return unusedProfiles(
     store,
