@@ -43,5 +43,6 @@ export const COMMANDS: Record<string, Record<string, Load>> = {
     up: () => import('./commands/up.ts'),
     down: () => import('./commands/down.ts'),
     worker: () => import('./commands/worker.ts'),
+    doctor: () => import('./commands/doctor.ts'),
   },
 };

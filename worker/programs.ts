@@ -29,8 +29,7 @@ export async function findProgram(
 ): Promise<string> {
   const { condaPackage, advice } = PROGRAMS[name];
   const prefix = join(cachePath(env), condaPackage);
-  const cached = join(prefix, 'bin', name);
-  const found = findOnPath(name, env) ?? (isExecutable(cached) ? cached : undefined);
+  const found = locateProgram(name, env);
   if (found) return found;
 
   const conda = findConda(env);
@@ -48,6 +47,12 @@ export async function findProgram(
     }
   }
   throw new UsageError(`${name} is not on PATH${failures}. ${advice}.`);
+}
+
+/** On PATH or in the cache. It installs nothing. */
+export function locateProgram(name: keyof typeof PROGRAMS, env: Env): string | undefined {
+  const cached = join(cachePath(env), PROGRAMS[name].condaPackage, 'bin', name);
+  return findOnPath(name, env) ?? (isExecutable(cached) ? cached : undefined);
 }
 
 export function cachePath(env: Env): string {

@@ -47,7 +47,7 @@ export async function startMonitor(env: Env, subject: Subject): Promise<() => vo
 }
 
 /** A port alone is on loopback. */
-export function metricsAddress({ LONGHAUL_METRICS_ADDRESS: given }: Env): { host: string; port: number } | undefined {
+function metricsAddress({ LONGHAUL_METRICS_ADDRESS: given }: Env): { host: string; port: number } | undefined {
   if (!given) return undefined;
   const [, host = '127.0.0.1', port] = /^(?:([\w.-]+|\[[\da-f:]+\]):)?(\d{1,5})$/i.exec(given.trim()) ?? [];
   if (port && Number(port) < 2 ** 16) return { host: host.replace(/[[\]]/g, ''), port: Number(port) };

@@ -1,0 +1,123 @@
+/** Checks each part that a job needs. It installs nothing, and leaves nothing running. */
+import { accessSync, constants, statfsSync } from 'node:fs';
+import { workingBubblewrap } from '../../activities/sandbox/bubblewrap.ts';
+import type { JobSettings, Settings } from '../../activities/settings.ts';
+import { createMcp } from '../../activities/tools/mcp/mcp.ts';
+import { messageOf } from '../../protocol/errors.ts';
+import { createHome, type Env, homePath, hostId, taskQueue } from '../../store/home.ts';
+import { openStore } from '../../store/open.ts';
+import { liveWorkers } from '../../store/workers.ts';
+import { findConda, findOnPath, locateProgram } from '../programs.ts';
+import { configFile } from '../settings/config-file.ts';
+import { loadSettings } from '../settings/settings.ts';
+import { isEmbedded } from '../stack/stack.ts';
+import { check, fail, type Finding, ok, type Verdict, warn } from './findings.ts';
+import { checkProvider } from './provider.ts';
+import { checkTemporal } from './temporal.ts';
+
+const LOW_DISK_BYTES = 2 ** 30;
+
+export async function diagnose(env: Env): Promise<Finding[]> {
+  // Settings for Temporal that cannot be read are the Temporal check's to report.
+  const embedded = await isEmbedded(env).catch(() => false);
+  const findings = await Promise.all([
+    check('home', () => checkHome(homePath(env))),
+    checkStore(env, embedded),
+    check('temporal', () => checkTemporal(env)),
+    checkSettings(env, embedded),
+    check('sandbox', () => checkSandbox(env)),
+    check('git', () => checkGit(env)),
+  ]);
+  return findings.flat();
+}
+
+function checkHome(home: string): Verdict {
+  createHome(home);
+  accessSync(home, constants.W_OK);
+  const { bavail, bsize } = statfsSync(home);
+  if (bavail * bsize < LOW_DISK_BYTES) return warn(`${home} has less than 1 GiB free. See \`longhaul prune\`.`);
+  return ok(`${home}, host ${hostId(home)}`);
+}
+
+async function checkStore(env: Env, embedded: boolean): Promise<Finding[]> {
+  let workers: Finding | undefined;
+  const store = await check('store', async () => {
+    const opened = await openStore(env);
+    try {
+      const [running, parked] = [await opened.count('running'), await opened.count('parked')];
+      const { length } = await liveWorkers(opened.db, taskQueue(env));
+      workers = { part: 'workers', ...judgeWorkers(length, running + parked, taskQueue(env), embedded) };
+      return ok(`${opened.db.name}, with ${running} running and ${parked} parked`);
+    } finally {
+      await opened.close();
+    }
+  });
+  return workers ? [store, workers] : [store];
+}
+
+function judgeWorkers(live: number, openJobs: number, queue: string, embedded: boolean): Verdict {
+  if (live > 0) return ok(`${live} on the task queue ${queue}`);
+  if (embedded) return openJobs > 0 ? warn('None, so open jobs wait. Run `longhaul up`.') : ok('none is needed now');
+  return warn(`None on the task queue ${queue}, so jobs wait. Run \`longhaul worker\` on the same store.`);
+}
+
+async function checkSettings(env: Env, embedded: boolean): Promise<Finding[]> {
+  const warnings: string[] = [];
+  let settings: Settings;
+  let job: JobSettings | undefined;
+  try {
+    settings = loadSettings({ env, onWarning: (message) => warnings.push(message) });
+  } catch (error) {
+    return [{ part: 'settings', ...fail(messageOf(error)) }];
+  }
+  const provider = await check('provider', () => checkProvider((job = settings.forThread({}))));
+  if (!job && !embedded) Object.assign(provider, warn(`${provider.detail} Only a host that runs a worker needs it.`));
+  const verdicts = warnings.length > 0 ? warnings.map(warn) : [ok('config.toml and hooks.json are sound, or absent')];
+  return [
+    ...verdicts.map((verdict) => ({ part: 'settings', ...verdict })),
+    provider,
+    ...(job ? await checkMcp(job) : []),
+    ...checkNotify(settings),
+  ];
+}
+
+/** A job goes on without a server that is down. */
+async function checkMcp(job: JobSettings): Promise<Finding[]> {
+  const mcp = createMcp();
+  const look = async (server: JobSettings['mcpServers'][number]) => {
+    const { tools, warnings } = await mcp.tools({ ...job, mcpServers: [server] });
+    return warnings.length > 0 ? warn(warnings.join(' ')) : ok(`${server.name} offers ${tools.length} tools`);
+  };
+  return Promise.all(job.mcpServers.map((server) => check('mcp', () => look(server)))).finally(() => mcp.close());
+}
+
+/** Sends nothing, since someone might act on it. */
+function checkNotify(settings: Settings): Finding[] {
+  const { notify } = settings.worker();
+  if (!notify) return [];
+  if ('url' in notify) return [{ part: 'notify', ...ok(`a webhook at ${new URL(notify.url).origin}, not called`) }];
+  const [program] = notify.command;
+  const found = findOnPath(program, program.startsWith('/') ? { PATH: '/' } : notify.env);
+  return [
+    { part: 'notify', ...(found ? ok(found) : fail(`${program} is not an absolute path to a program, nor on PATH.`)) },
+  ];
+}
+
+async function checkSandbox(env: Env): Promise<Verdict> {
+  const program = locateProgram('bwrap', env);
+  if (!program && process.platform === 'linux' && findConda(env)) {
+    return warn('bwrap is not on PATH. The first command will install it from conda-forge.');
+  }
+  try {
+    const find = async () => program ?? Promise.reject(new Error('install the package "bubblewrap"'));
+    return ok(`${await workingBubblewrap(find)} has started one`);
+  } catch (error) {
+    const { config } = configFile(homePath(env), () => {})();
+    return (config.sandbox_mode === 'danger-full-access' ? warn : fail)(messageOf(error));
+  }
+}
+
+function checkGit(env: Env): Verdict {
+  const git = findOnPath('git', env);
+  return git ? ok(git) : warn('git is not on PATH. Reviews and portable workspaces need it.');
+}
