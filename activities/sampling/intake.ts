@@ -16,7 +16,7 @@ export interface Screened {
 
 /** Runs before the first step of a thread's conversation, which is the one that describes the environment. */
 export async function runStartHooks(job: Job, { context }: Conversation): Promise<Ended | undefined> {
-  if (context.has('environment') || job.turn.task.kind !== 'regular') return undefined;
+  if (context.has('environment') || context.has('start_hooks') || job.turn.task.kind !== 'regular') return undefined;
   const { parent } = job.state;
   const occasion = !parent && { subjects: ['startup'], fields: { source: 'startup' } };
   const event = parent ? 'SubagentStart' : 'SessionStart';
@@ -26,7 +26,8 @@ export async function runStartHooks(job: Job, { context }: Conversation): Promis
   const text = contextOf(results);
   if (!text) return undefined;
   const item = { type: 'prompt', role: 'developer', text } as const;
-  await job.transact((tx) => tx.appendOnce('start-context', { type: 'context.updated', slot: 'start_hooks', item }));
+  const key = `${job.turnId}/start-context`;
+  await job.transact((tx) => tx.appendOnce(key, { type: 'context.updated', slot: 'start_hooks', item }));
   return undefined;
 }
 
