@@ -6,6 +6,7 @@ import type { Ending } from '../protocol/events.ts';
 import type { Ended, TurnRef } from '../protocol/lap.ts';
 import { type OpenTurn, type ThreadState, localFolder, workspaceOwner } from '../protocol/thread-state.ts';
 import type { Transaction } from '../store/log.ts';
+import { ancestorsOf, withinParent } from './agents/lineage.ts';
 import type { Services } from './services.ts';
 import type { JobSettings } from './settings.ts';
 import type { Site } from './workspace/workspaces.ts';
@@ -47,11 +48,12 @@ export async function withJob<T>(services: Services, ref: TurnRef, work: (job: J
     // A restore takes time, and writes to the log.
     const state = workspaceOwner(found) ? await store.state(threadId) : found;
     const turn = openTurn(state, turnId);
+    const ancestors = await ancestorsOf(store, state);
     return await work({
       ...{ services, threadId, turnId, state, turn, cwd, since, save, interrupted: interrupt.signal },
       get settings() {
         if (fault) throw fault;
-        return (settings ??= settingsFor(services, state, turn));
+        return (settings ??= settingsFor(services, state, ancestors));
       },
       transact: (write) => transact((tx) => write(tx, openTurn(tx.state, turnId))),
     });
@@ -98,8 +100,9 @@ function openTurn({ id, turn }: ThreadState, turnId: string): OpenTurn {
   return turn;
 }
 
-function settingsFor({ settings }: Services, state: ThreadState, { task }: OpenTurn): JobSettings {
+function settingsFor({ settings }: Services, state: ThreadState, ancestors: ThreadState[]): JobSettings {
   const reviewing = { sandbox: 'read-only', approval_policy: 'never' } as const;
-  const thread = task.kind === 'review' ? { ...state.settings, ...reviewing } : state.settings;
-  return settings.forThread(thread, localFolder(state));
+  const resolve = (thread: ThreadState['settings']) => settings.forThread(thread, localFolder(state));
+  if (state.turn?.task.kind === 'review') return resolve({ ...state.settings, ...reviewing });
+  return [...ancestors, state].map((thread) => resolve(thread.settings)).reduce(withinParent);
 }

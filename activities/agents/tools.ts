@@ -7,7 +7,7 @@ import { SANDBOX_MODES, type SandboxMode, type ThreadSettings } from '../../prot
 import { type ThreadState, workspaceOwner } from '../../protocol/thread-state.ts';
 import { totalTokens } from '../../protocol/usage.ts';
 import type { Store } from '../../store/store.ts';
-import { ABANDONED } from '../../store/turns.ts';
+import { ABANDONED, closeIfAbandoned } from '../../store/turns.ts';
 import type { Services } from '../services.ts';
 import { jsonTool } from '../tools/arguments.ts';
 import { type Tool, type ToolContext, type ToolResult } from '../tools/tool.ts';
@@ -15,6 +15,8 @@ import { interruptAgent, MAX_MAIL_CHARS, reportId, submitFromWorker } from './fa
 
 const DEFAULT_WAIT_MS = 3600_000;
 const MAX_WAIT_MS = 7 * 24 * 3600_000;
+/** An open turn that has written nothing for this long may have lost its workflow. */
+const SILENCE_MS = 5000;
 
 type Link = Pick<Services, 'store' | 'temporal' | 'taskQueue'>;
 
@@ -73,7 +75,7 @@ export function messageAgent(link: Link): Tool {
   });
 }
 
-export function waitAgent({ store }: Link): Tool {
+export function waitAgent(link: Link): Tool {
   const schema = z.object({
     agent_ids: z.array(z.string()).nullish().describe('The default is all of your open subagents.'),
     timeout_ms: z.number().positive().nullish().describe(`The default is ${DEFAULT_WAIT_MS}.`),
@@ -84,7 +86,7 @@ export function waitAgent({ store }: Link): Tool {
     ...jsonTool('wait_agent', description, schema),
     summary: ({ agent_ids }) => preview(`wait: ${agent_ids?.join(', ') ?? 'all agents'}`),
     async run({ agent_ids, timeout_ms }, { threadId, callNumber }) {
-      const state = await store.state(threadId);
+      const state = await link.store.state(threadId);
       const ids = agent_ids?.length ? agent_ids : Object.keys(state.agents).filter((id) => !state.agents[id]?.closed);
       const unknown = ids.find((id) => !Object.hasOwn(state.agents, id));
       if (unknown) return failure(`You have no subagent ${unknown}.`);
@@ -93,7 +95,7 @@ export function waitAgent({ store }: Link): Tool {
       const began = Date.parse(calls.find(({ seq }) => seq === callNumber)?.started_at ?? state.updated_at);
       const until = began + Math.min(timeout_ms ?? DEFAULT_WAIT_MS, MAX_WAIT_MS);
       const agents = await Promise.all(
-        ids.map(async (id) => ({ agent_id: id, status: await standing(store, state, id) })),
+        ids.map(async (id) => ({ agent_id: id, status: await standing(link, state, id) })),
       );
       const needed = state.queue.some(
         ({ id, delivery }) => delivery === 'steer' || (delivery === 'mail' && !id.startsWith('report/')),
@@ -102,7 +104,9 @@ export function waitAgent({ store }: Link): Tool {
       const sending = calls.some(({ name, result }) => !result && ['spawn_agent', 'message_agent'].includes(name));
       if (sending) return { suspended: true, until: Date.now() + 100 };
       const working = agents.some(({ status }) => status === 'working');
-      if (working && !needed && Date.now() < until) return { suspended: true, until };
+      // A terminated agent sends no report, so look again now and then. The intervals double, to keep the history short.
+      const nextLook = Date.now() + Math.max(Date.now() - began, SILENCE_MS);
+      if (working && !needed && Date.now() < until) return { suspended: true, until: Math.min(until, nextLook) };
       return { output: JSON.stringify({ agents, timed_out: working && !needed }) };
     },
   });
@@ -185,8 +189,12 @@ function budgetLeft({ turn }: ThreadState): TurnOptions {
 }
 
 /** An agent has finished only once its report is with the parent, so that the next step has the answer. */
-async function standing(store: Store, parent: ThreadState, agentId: string): Promise<string> {
-  const agent = await store.findState(agentId);
+async function standing({ store, temporal }: Link, parent: ThreadState, agentId: string): Promise<string> {
+  let agent = await store.findState(agentId);
+  if (agent?.turn && Date.now() - Date.parse(agent.updated_at) > SILENCE_MS) {
+    await closeIfAbandoned(store, temporal, agentId);
+    agent = await store.findState(agentId);
+  }
   if (!agent || agent.closed) return 'closed';
   if (agent.turn) return 'working';
   if (!agent.last_turn) return 'idle';

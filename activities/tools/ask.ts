@@ -4,6 +4,7 @@ import type { Approval } from '../../protocol/events.ts';
 import { headAndTail, preview } from '../../protocol/text.ts';
 import { type Call, parkingOf } from '../../protocol/thread-state.ts';
 import type { Store } from '../../store/store.ts';
+import { ancestorsOf } from '../agents/lineage.ts';
 import { jsonTool } from './arguments.ts';
 import type { Suspension, Tool, ToolContext } from './tool.ts';
 
@@ -14,9 +15,18 @@ type Question = Pick<Approval, 'kind' | 'action' | 'justification'>;
 type Answer = NonNullable<NonNullable<Call['asked']>['answer']>;
 
 /** Suspends the call until there is an answer. */
-export function ask(store: Store, context: ToolContext, question: Question): Promise<Answer | Suspension> {
-  const { threadId, callKey, callNumber, settings } = context;
-  const approval_id = `request-${callNumber}`;
+export async function ask(store: Store, context: ToolContext, question: Question): Promise<Answer | Suspension> {
+  const approval_id = `request-${context.callNumber}`;
+  const outcome = await request(store, context, { approval_id, ...question });
+  if ('suspended' in outcome) await tellWatcher(store, context.threadId, approval_id);
+  return outcome;
+}
+
+function request(
+  store: Store,
+  { threadId, callKey, callNumber, settings }: ToolContext,
+  { approval_id, ...question }: Question & { approval_id: string },
+): Promise<Answer | Suspension> {
   return store.transact(threadId, (tx) => {
     const { turn } = tx.state;
     const call = turn?.step?.calls.find(({ seq }) => seq === callNumber);
@@ -37,6 +47,18 @@ export function ask(store: Store, context: ToolContext, question: Question): Pro
     }
     return call.asked?.answer ?? { suspended: true, until, reason: preview(parkingOf(tx.state)?.reason ?? '', 200) };
   });
+}
+
+/** Nobody watches a subagent, so its request is announced on the person's thread. */
+async function tellWatcher(store: Store, threadId: string, approvalId: string): Promise<void> {
+  const state = await store.state(threadId);
+  const [root] = await ancestorsOf(store, state);
+  const approval = state.turn?.approvals.find(({ approval_id }) => approval_id === approvalId);
+  if (!root || !approval) return;
+  const message =
+    `A subagent waits for ${approval.kind === 'question' ? 'an answer' : 'approval'}: ${preview(approval.action, 200)}\n` +
+    `Use \`longhaul approve ${threadId}\` or \`longhaul deny ${threadId}\`.`;
+  await store.transact(root.id, (tx) => tx.appendOnce(`asks/${threadId}/${approvalId}`, { type: 'warning', message }));
 }
 
 export function whyRefused({ by, text }: Answer): string {
