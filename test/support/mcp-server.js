@@ -33,7 +33,8 @@ const methods = {
     if (args.error) throw new Error(args.error);
     if (args.announce) send({ method: 'notifications/tools/list_changed' });
     if (args.freeze) frozen = true;
-    if (args.freeze || args.ignore) return undefined;
+    if (args.freeze || args.ignore || script().silent) return undefined;
+    if (args.file) return text(readFileSync(args.file, 'utf8'));
     if (args.bytes) return text(`head ${'x'.repeat(args.bytes)} tail`);
     return args.result ?? text(args.pid ? process.pid : name);
   },

@@ -34,6 +34,8 @@ export function mockServer(script = {}, overrides = {}) {
   const log = () => (existsSync(`${file}.log`) ? readFileSync(`${file}.log`, 'utf8').split('\n') : []);
   return {
     config: { name: 'mock', command: process.execPath, args, env: {}, ...PATIENT, ...overrides },
+    /** The same server, for `config.toml`. */
+    toml: `[mcp_servers.mock]\ncommand = ${JSON.stringify(process.execPath)}\nargs = ${JSON.stringify(args)}`,
     rewrite,
     count: (what) => log().filter((line) => line === what).length,
   };
