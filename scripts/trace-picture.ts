@@ -68,14 +68,15 @@ async function playJob(thread: Thread, model: TestModel) {
       ].join('\n'),
     ),
   );
-  await sleep(300);
+  // Calls run side by side, so the tests must not start before the patch is in.
+  for await (const event of thread.watch()) if (event.type === 'tool.completed' && event.step === 3) break;
   reply.exec('node test.mjs');
-  await sleep(500);
+  await sleep(700);
   reply.finish();
 
-  (await next(1300)).answer('The wait now doubles, up to 30 seconds.');
-  (await next(1400)).patch(update('CHANGELOG.md', ' # Changes\n+- Uploads use exponential backoff.')).finish();
-  (await next(1200)).answer('The wait doubles up to 30 seconds, the tests pass, and the changelog says so.');
+  (await next(2400)).answer('The wait now doubles, up to 30 seconds.');
+  (await next(2000)).patch(update('CHANGELOG.md', ' # Changes\n+- Uploads use exponential backoff.')).finish();
+  (await next(2400)).answer('The wait doubles up to 30 seconds, the tests pass, and the changelog says so.');
   await result;
 }
 
@@ -110,7 +111,7 @@ const file = join(process.argv[2] ?? folder, 'trace.html');
 writeFileSync(file, await traceOfJob(folder));
 
 const browser = await launchBrowser();
-const page = await browser.newPage({ viewport: { width: 1440, height: 880 }, deviceScaleFactor: 2 });
+const page = await browser.newPage({ viewport: { width: 1520, height: 900 }, deviceScaleFactor: 2 });
 await page.goto(`file://${file}`);
 await page.locator('.bar.call[aria-label*="retry.mjs"]').nth(1).click();
 await page.mouse.move(0, 0);

@@ -49,6 +49,7 @@ export type Topic =
   | 'result'
   | 'approval'
   | 'agent'
+  | 'workspace'
   | 'fork'
   | 'rollback'
   | 'unknown'

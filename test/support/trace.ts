@@ -65,7 +65,7 @@ export function stepOf(step: number, output = 'ok'): (EventBody | number)[] {
     { type: 'step.started', step, reasons: [step === 1 ? 'first_input' : 'tool_results'] },
     { type: 'sample.started', step, model: 'model', provider: 'provider' },
     400,
-    { type: 'tool.started', ...call },
+    { type: 'tool.started', ...call, host: 'host' },
     200,
     { type: 'sample.completed', step, outcome: 'completed', usage },
     400,

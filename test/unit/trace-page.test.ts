@@ -114,6 +114,16 @@ test('an event of a later version is shown as it is stored', async () => {
   expect(JSON.parse(await text('.detail pre'))).toEqual({ to: 'rain' });
 });
 
+test('a portable workspace is told of where it is restored, and not at each save', async () => {
+  const { moments } = await storyOf([
+    ...OPENING,
+    { type: 'workspace.leased', host: 'second' },
+    { type: 'workspace.restored', host: 'second', lease: 3 },
+    { type: 'workspace.saved', snapshot: 'abc' },
+  ]);
+  expect(moments.slice(1).map(({ text }) => text)).toEqual(['The workspace is restored on the host second']);
+});
+
 test('a clock that runs backwards does not reorder the story', async () => {
   const { moments } = await storyOf([...OPENING, ...stepOf(1), -5000, ...stepOf(2), endingOf(2)]);
   const times = moments.map(({ at }) => at);

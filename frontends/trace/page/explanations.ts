@@ -27,6 +27,7 @@ export const EXPLANATIONS: Record<Topic, string | undefined> = {
   result: 'Whatever became of a call, its output goes to the model with the next request.',
   approval: 'The call waits for a person, and holds no worker meanwhile.',
   agent: 'A subagent is a thread of its own. Its answer comes back as mail.',
+  workspace: 'A portable workspace lives in the store, so any worker can restore it and carry on.',
   fork: 'All that comes before this was copied from the other thread.',
   rollback: 'The moments that are struck out stay in the log, but the model no longer sees them.',
   unknown: 'This version of Longhaul does not know the event, and shows it as it is stored.',

@@ -41,6 +41,15 @@ export function tellShell(draft: Draft, event: ThreadEvent): boolean {
     case 'thread.closed':
       draft.tell('shell', 'other', 'The thread is closed');
       return true;
+    case 'workspace.restored':
+      draft.tell(draft.control, 'workspace', `The workspace is restored on the host ${event.host}`, {
+        note: event.setup && `setup: exit ${event.setup.exit_code ?? 'unknown'}`,
+        excerpts: excerpts.of('Output of the setup', event.setup?.output, 'code'),
+      });
+      return true;
+    case 'workspace.pulled':
+      draft.tell('queue', 'other', `A person pulls the workspace into ${event.folder}`);
+      return true;
     case 'review.completed':
       draft.tell('turn', 'other', `The review finds the change ${event.verdict}`, {
         note: count(event.findings.length, 'finding'),

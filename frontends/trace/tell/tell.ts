@@ -12,7 +12,13 @@ import { tellShell } from './shell.ts';
 import { TurnTeller } from './turn.ts';
 
 /** They say nothing of why the loop went on. */
-const UNTOLD: ReadonlySet<string> = new Set(['thread.created', 'context.updated', 'agent.usage']);
+const UNTOLD: ReadonlySet<string> = new Set([
+  'thread.created',
+  'context.updated',
+  'agent.usage',
+  'workspace.saved',
+  'workspace.leased',
+]);
 
 interface Telling {
   /** Where the spans of an open turn end. */
