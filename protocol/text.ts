@@ -8,9 +8,9 @@ export function preview(text: string, limit = 80): string {
   return line.length > limit ? `${head(line, limit - 1)}…` : line;
 }
 
-/** So that people's words stay text in Markdown. */
+/** So that people's words stay text in Markdown. It escapes little, since the UI's timeline shows the backslashes. */
 export function asText(text: string): string {
-  return text.replace(/[\\`*_[\]<>&~|!#]/g, '\\$&').replace(/\s+/g, ' ');
+  return text.replace(/[\\`*[\]<~]|^[#>]|&(?=#?\w+;)|(?<![a-z\d])_|_(?![a-z\d])/gi, '\\$&').replace(/\s+/g, ' ');
 }
 
 /** The head and the tail of `text`, about `limit` characters in all, with a note of what lay between. */

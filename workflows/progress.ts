@@ -43,7 +43,8 @@ export class ProgressReporter {
     const shell = getExternalWorkflowHandle(this.ref.thread_id);
     for (;;) {
       await condition(() => this.due !== 'no');
-      if (this.due === 'soon') await condition(() => this.due === 'now', SPACING_MS);
+      if (this.due === 'soon')
+        await condition(() => this.due === 'now', SPACING_MS, { summary: 'next progress report' });
       const progress = { ...this.latest, parked: this.parkings[0] };
       this.latest.taken = [];
       this.due = 'no';

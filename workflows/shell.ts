@@ -82,7 +82,7 @@ export class Shell {
   async serveOrLinger(): Promise<void> {
     const { requests } = this;
     const due = () => requests.waiting > 0 || (requests.cancelled && requests.settled);
-    this.lingered = !due() && !(await condition(due, Math.max(this.tuning.linger_ms, 1)));
+    this.lingered = !due() && !(await condition(due, Math.max(this.tuning.linger_ms, 1), { summary: 'idle' }));
     await this.serveNext();
   }
 

@@ -125,7 +125,7 @@ export class Turn {
     const woken = () => this.wakeups !== since || (orYield === true && this.askedToYield);
     if (reason) this.show(`parked: ${reason}`);
     const unpark = reason ? this.progress.park(reason) : undefined;
-    await (ms === undefined ? condition(woken) : condition(woken, Math.max(ms, 1)));
+    await (ms === undefined ? condition(woken) : condition(woken, Math.max(ms, 1), { summary: 'wait to go on' }));
     unpark?.();
   }
 
