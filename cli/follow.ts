@@ -43,7 +43,12 @@ export async function followTurn(
     if (!(await hasWorker(thread))) leave(view, 'The interrupt takes effect when a worker is up.');
   };
   const onSigint = () => void interrupt().catch((error: unknown) => leave(view, `longhaul: ${messageOf(error)}`));
-  process.once('SIGINT', onSigint);
+  const onSigterm = () => {
+    view.close();
+    say(`The job goes on. Come back with: longhaul watch ${thread.id}`);
+    process.kill(process.pid, 'SIGTERM');
+  };
+  process.once('SIGINT', onSigint).once('SIGTERM', onSigterm);
   // If the reader of stdout leaves first, the process must not claim a success that it has not seen.
   process.exitCode = EXIT.failed;
   const stopChecking = checkForWorker(thread, view);
@@ -63,7 +68,7 @@ export async function followTurn(
     if (!json) conclude(result, view, answer);
     return result;
   } finally {
-    process.off('SIGINT', onSigint);
+    process.off('SIGINT', onSigint).off('SIGTERM', onSigterm);
     stopChecking();
     view.close();
   }

@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { resolve } from 'node:path';
 import type { Command } from 'commander';
 import { withClient } from '../connect.ts';
-import { deliver } from '../deliver.ts';
+import { deliver, receiptText } from '../deliver.ts';
 import { followTurn, introduce } from '../follow.ts';
 import { readImages, readSchema, readText } from '../input.ts';
 import {
@@ -61,6 +61,7 @@ async function run(prompt: string | undefined, flags: Flags): Promise<void> {
     await introduce({ thread, created });
     if (flags.detach) {
       const receipt = await deliver(thread, text, options);
+      say(receiptText(thread.id, receipt));
       return flags.json ? printJson({ thread_id: thread.id, ...receipt }) : print(thread.id);
     }
     const { status } = await followTurn(thread, thread.send(text, options), flags);
