@@ -11,6 +11,7 @@ export default defineConfig({
       { test: { ...bounds, name: 'unit', include: ['test/unit/**/*.test.ts'] } },
       { test: { ...withTemporal, name: 'stack', include: ['test/stack/**/*.test.ts'] } },
       { test: { ...withTemporal, name: 'corpus', include: ['test/corpus/**/*.test.ts'] } },
+      { test: { ...bounds, name: 'package', include: ['test/package/**/*.test.ts'], testTimeout: 1_800_000 } },
     ],
   },
 });
