@@ -56,7 +56,9 @@ test.for([
       'home',
     ),
   });
-  onTestFinished(async () => void (await stopStack(demoHome())));
+  onTestFinished(async () => {
+    await stopStack(demoHome());
+  });
   const env = { OPENAI_API_KEY: undefined, TMPDIR: scratch, TEMPORAL_ADDRESS: address() };
   const { code, stdout, stderr } = await cli(place, ['demo'], { env });
 

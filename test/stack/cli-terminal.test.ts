@@ -13,7 +13,9 @@ async function openTerminal({ env, workspace }: Rig, args: string[]) {
   const tmux = async (...words: string[]) => (await promisify(execFile)('tmux', [...server, ...words], { env })).stdout;
   const command = ['sh', '-c', '"$@"; echo "exit $?"; read -r _', 'sh', process.execPath, CLI, ...args];
   await tmux('new-session', '-d', '-x', '60', '-y', '30', '-c', workspace, ...command);
-  onTestFinished(async () => void (await tmux('kill-server')));
+  onTestFinished(async () => {
+    await tmux('kill-server');
+  });
   const text = () => tmux('capture-pane', '-p', '-S', '-');
   const shows = (wanted: RegExp) =>
     vi.waitFor(async () => (expect(await text()).toMatch(wanted), text()), { timeout: 60_000, interval: 100 });
