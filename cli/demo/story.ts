@@ -64,7 +64,7 @@ export async function play(reply: Reply, steer: () => Promise<unknown>): Promise
     await speak('You want pytest, so the test is a plain function.');
     reply.patch(TEST);
   } else if (outputs.length === 3) {
-    reply.exec('sh test.sh');
+    reply.exec('sh test.sh', { yield_time_ms: 30_000 });
   } else if (outputs.length === 5) {
     await speak(`slugify now drops punctuation. Its pytest test ${verdict(3)}, and the linter ${verdict(4)}.`);
   } else if (reply.raw.includes('The linter has not run')) {
