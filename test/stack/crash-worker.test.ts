@@ -1,11 +1,15 @@
-import { readFileSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import Sqlite from 'better-sqlite3';
 import { expect, test } from 'vitest';
+import { openOutput } from '../../activities/commands/output-reader.ts';
+import { readRecord } from '../../activities/commands/records.ts';
+import { commandFolder } from '../../store/command-output.ts';
 import { GATED_TOOLS, gatedCommand, started, until, watchThroughout } from '../support/crash.ts';
 import { endOf, eventOf, eventsOf, startRig } from '../support/rig.ts';
 
 const LONG = { yield_time_ms: 30_000 };
+const preloading = (file: string) => ({ nodeArgs: ['--import', new URL(`../fixtures/${file}`, import.meta.url).href] });
 
 async function startJob(options = {}, workerOptions = {}) {
   const rig = await startRig({ ...options, worker: false });
@@ -70,8 +74,7 @@ test('a hook outlives its worker, runs once, and its verdict counts', async () =
 });
 
 test('a command that was claimed and never started is started by the next worker', async () => {
-  const nodeArgs = ['--import', new URL('../fixtures/die-before-first-command.js', import.meta.url).href];
-  const { rig, worker, thread, next } = await startJob({}, { nodeArgs });
+  const { rig, worker, thread, next } = await startJob({}, preloading('die-before-first-command.js'));
   (await next()).exec('echo once >> ran').finish();
   await until(() => !worker.isAlive());
   expect(await eventsOf(thread, 'tool.started')).toHaveLength(1);
@@ -82,6 +85,61 @@ test('a command that was claimed and never started is started by the next worker
   expect(second.outputs).toEqual([expect.stringContaining('exited with code 0')]);
   expect(await endOf(thread)).toMatchObject({ status: 'completed' });
   expect(rig.read('ran')).toBe('once\n');
+});
+
+test('a patch that a kill left half written is applied once by the next worker', async () => {
+  const files = { first: 'one\n', second: 'one\n' };
+  const { rig, worker, thread, next } = await startJob({ files }, preloading('die-in-mid-patch.js'));
+  (await next())
+    .patch('*** Begin Patch\n*** Update File: first\n+two\n*** Update File: second\n+two\n*** End Patch')
+    .finish();
+  await until(() => !worker.isAlive());
+  expect([rig.read('first'), rig.read('second')]).toEqual(['one\ntwo\n', 'one\n']);
+
+  await rig.startWorker();
+  const second = (await next()).answer('A');
+
+  expect(second.outputs).toEqual([expect.stringContaining('Success')]);
+  expect(await endOf(thread)).toMatchObject({ status: 'completed' });
+  expect([rig.read('first'), rig.read('second')]).toEqual(['one\ntwo\n', 'one\ntwo\n']);
+  expect(readdirSync(rig.workspace).sort()).toEqual(['first', 'second']);
+});
+
+test('a command that is lost with its supervisor is reported as unknown, with its output so far', async () => {
+  const { rig, worker, thread, next } = await startJob();
+  (await next()).exec(`echo halfway; ${gatedCommand('deploy')}`, LONG).finish();
+  await started(rig);
+  const folder = commandFolder(rig.home, thread.id, String((await eventOf(thread, 'item.completed')).seq));
+  await until(() => openOutput(folder, 'stdout', true).size > 0);
+
+  await worker.kill();
+  process.kill(readRecord(folder, 'command')!.supervisor.pid, 'SIGKILL');
+  await rig.startWorker();
+  const second = (await next()).answer('A');
+
+  expect(second.outputs).toEqual([expect.stringMatching(/outcome is unknown.*halfway/s)]);
+  expect(await endOf(thread)).toMatchObject({ status: 'completed' });
+  expect(rig.read('ran')).toBe('deploy\n');
+});
+
+test('an interrupt sent while the worker is dead ends the turn and its command, and keeps the steer', async () => {
+  const { rig, worker, thread, next } = await startJob();
+  (await next()).exec(gatedCommand('build', 'echo finished >> ran'), LONG).finish();
+  await started(rig);
+  await thread.steer('S');
+
+  await worker.kill();
+  await thread.interrupt();
+  await rig.startWorker();
+  expect(await endOf(thread)).toMatchObject({ status: 'interrupted' });
+  rig.write('go', '');
+  await thread.send('U2');
+  const second = (await next()).answer('A');
+
+  expect(second.story).toEqual(['U:U', 'CALL:exec_command', 'OUT', 'U:S', 'U:U2']);
+  expect(second.outputs).toEqual([expect.stringMatching(/may (already )?have had effects/)]);
+  await endOf(thread, 2);
+  expect(rig.read('ran')).toBe('build\n');
 });
 
 test('SIGTERM lets a stream finish, and the worker exits with 0', async () => {
