@@ -36,7 +36,7 @@ async function programFor(name: string | undefined): Promise<Command> {
   for (const { group, name, load } of named.length > 0 ? named : all) {
     (await load()).define(program.command(name).helpGroup(`${group}:`));
   }
-  return program;
+  return program.commandsGroup('Learn more:').helpCommand('help [command]', "show a command's flags");
 }
 
 /** The parser's complaint, with the way out of the two slips that free text invites. */
