@@ -93,7 +93,7 @@ async function forAnyMoves(seed: number, check) {
   const store = await opened(env);
   const services = {
     store,
-    settings: loadSettings({ env, onWarning: expect.fail }),
+    settings: loadSettings({ env, onWarning: (message) => expect.fail(message) }),
     commands: { endTurn: async () => {} },
   };
   let threads = 0;
