@@ -1,9 +1,10 @@
 import { randomBytes } from 'node:crypto';
 import type { Readable } from 'node:stream';
+import { isDeepStrictEqual } from 'node:util';
 import { UsageError } from '../protocol/errors.ts';
 import type { Approval, ThreadEvent } from '../protocol/events.ts';
 import { checkThreadId } from '../protocol/ids.ts';
-import { CONTINUE } from '../protocol/input.ts';
+import { CONTINUE, type Delivery } from '../protocol/input.ts';
 import type { ReviewTarget } from '../protocol/review.ts';
 import { approveSignal, denySignal, interruptSignal, resumeSignal } from '../protocol/signals.ts';
 import { preview } from '../protocol/text.ts';
@@ -12,7 +13,7 @@ import { readCommandOutput } from '../store/command-output.ts';
 import { forkThread, rollBack } from '../store/history.ts';
 import { temporalTarget } from '../store/temporal-target.ts';
 import type { Backend } from './backend.ts';
-import type { SendOptions, SettingsOptions, StartOptions } from './options.ts';
+import { type SendOptions, settingsOf, type SettingsOptions, type StartOptions } from './options.ts';
 import type { Pulled } from './results.ts';
 import { reviewRequest } from './review-request.ts';
 import { statusOf, type ThreadStatus } from './status.ts';
@@ -130,6 +131,25 @@ export class Thread {
   /** `text` tells the model why. */
   deny(options: AnswerOptions = {}): Promise<Approval> {
     return this.#answer(false, options);
+  }
+
+  /** Changes the settings with no input. An open turn has them from its next step or call. */
+  async configure(options: SettingsOptions): Promise<void> {
+    const { parse, threadSettingsSchema } = await import('../protocol/schemas.ts');
+    const settings = parse(threadSettingsSchema, settingsOf(options));
+    await this.#backend.store.transact(this.id, (tx) => {
+      if (isDeepStrictEqual({ ...tx.state.settings, ...settings }, tx.state.settings)) return;
+      tx.append(`configured/at-${tx.state.seq}`, { type: 'thread.configured', settings });
+    });
+  }
+
+  /** What was accepted and is not yet in the transcript, in order, with its whole text. */
+  async queued(): Promise<{ id: string; delivery: Delivery; text: string }[]> {
+    const { store } = this.#backend;
+    const { queue } = await store.state(this.id);
+    return Promise.all(
+      queue.map(async ({ id, delivery, blob }) => ({ id, delivery, text: String(await store.getBlob(blob)) })),
+    );
   }
 
   /** Takes an input out of the queue. Throws if it is no longer there. */

@@ -19,3 +19,15 @@ export interface ThreadSettings {
   /** Absolute paths that are writable beside the workspace. */
   writable_roots?: string[];
 }
+
+/** A thread's settings with the gaps filled, for showing. */
+export interface ResolvedSettings {
+  model: string;
+  effort?: string;
+  contextWindow: number;
+  provider: string;
+  sandbox: SandboxMode;
+  approvalPolicy: ApprovalPolicy;
+  networkAccess: boolean;
+  writableRoots: string[];
+}
