@@ -38,6 +38,7 @@ export const COMMANDS: Record<string, Record<string, Load>> = {
   },
   'Stand in for Codex': {
     exec: () => import('./commands/exec.ts'),
+    'app-server': () => import('./commands/app-server.ts'),
   },
   Operate: {
     up: () => import('./commands/up.ts'),

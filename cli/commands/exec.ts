@@ -3,6 +3,7 @@ import { writeFile } from 'node:fs/promises';
 import { type Command, Option } from 'commander';
 import { type Client, workspaceFolder } from '../../client/client.ts';
 import type { SendOptions } from '../../client/options.ts';
+import { reviewRequest } from '../../client/review-request.ts';
 import type { Receipt } from '../../client/submit.ts';
 import type { Thread } from '../../client/thread.ts';
 import type { ExecEvent } from '../../frontends/exec/events.ts';
@@ -19,6 +20,8 @@ interface Request {
   text(): Promise<string>;
   /** Without it, the thread is new. */
   thread?(client: Client): Promise<Thread>;
+  /** Given the thread's folder, before anything is made. */
+  check?: (cwd: string) => Promise<unknown>;
   send?(thread: Thread, text: string, options: SendOptions): Promise<Receipt>;
 }
 
@@ -72,6 +75,7 @@ export function define(command: Command): void {
       if (target.type === 'custom' && !given) throw new UsageError('Give --uncommitted, --base, --commit or a prompt.');
       return run({
         text: async () => (given === undefined ? '' : readText(given)),
+        check: (cwd) => reviewRequest(cwd, target),
         send: (thread, instructions, options) => thread.review(target, { ...options, instructions }),
       });
     });
@@ -86,7 +90,13 @@ async function execute(flags: Flags, request: Request): Promise<void> {
     const given = { ...settings, ...attached, mode: 'start_if_idle', neverPark: true } as const;
     const answer = await withClient(async (client) => {
       const place = { id: (await request.thread?.(client))?.id ?? randomUUID(), cwd: flags.cd };
-      const { thread, options } = await prepareJob(client, { thread: place, text, options: given, env });
+      const { thread, options } = await prepareJob(client, {
+        thread: place,
+        text,
+        options: given,
+        env,
+        check: request.check,
+      });
       const send = () => request.send?.(thread, text, options) ?? thread.send(text, options);
       return exec({ thread, send, emit: flags.json ? printLine : narrate, say, signal: onSignal() });
     });

@@ -4,6 +4,7 @@ import type { CallItem, ImageRef } from '../../protocol/items.ts';
 import { reviewText } from '../../protocol/review.ts';
 import { headAndTail } from '../../protocol/text.ts';
 import type { FileChange, ToolStatus } from '../../protocol/tool-detail.ts';
+import { proposedChanges } from './proposed-changes.ts';
 
 const MAX_OUTPUT_CHARS = 2 ** 20;
 
@@ -14,7 +15,7 @@ type Run = { id: string; status: ItemStatus; output: string };
 type Command = Run & { kind: 'command'; command: string; exitCode?: number };
 type Call =
   | Command
-  | (Run & { kind: 'patch'; changes: FileChange[] })
+  | (Run & { kind: 'patch'; patch: string; changes: FileChange[] })
   | (Run & { kind: 'tool'; server: string; tool: string; arguments: unknown });
 
 /** An id is made from the log alone, so every reader gives an item the same one. */
@@ -140,8 +141,11 @@ export class Items {
   private startCall(event: EventOf<'approval.requested' | 'tool.started'>): void {
     let call = this.calls.get(event.index);
     if (!call || this.open.has(call.id)) return;
-    // Clients draw a patch as it starts, and its diff is known only once it is applied.
-    if (call.kind === 'patch') return;
+    if (call.kind === 'patch') {
+      // Clients draw a patch as it starts, and its true diff is known only once it is applied.
+      if (event.type === 'tool.started') return;
+      call = { ...call, changes: proposedChanges(call.patch) };
+    }
     if (call.kind === 'command' && event.type === 'tool.started' && typeof event.input?.command === 'string') {
       call = { ...call, command: event.input.command };
     }
@@ -194,8 +198,11 @@ export class Items {
 function callOf(id: string, { name, arguments: text }: CallItem, summary = ''): Call | undefined {
   const run = { id, status: 'running', output: '' } as const;
   if (name === 'write_stdin') return undefined;
-  if (name === 'apply_patch') return { ...run, kind: 'patch', changes: [] };
   const args = argumentsOf(text);
+  if (name === 'apply_patch') {
+    const input = (args as { input?: unknown } | null)?.input;
+    return { ...run, kind: 'patch', patch: typeof input === 'string' ? input : text, changes: [] };
+  }
   if (name === 'exec_command') {
     const command = (args as { cmd?: unknown } | null)?.cmd;
     return { ...run, kind: 'command', command: typeof command === 'string' ? command : summary };

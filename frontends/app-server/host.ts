@@ -1,0 +1,23 @@
+import type { Client } from '../../client/client.ts';
+import type { SendOptions, SettingsOptions } from '../../client/options.ts';
+import type { ThreadStatus } from '../../client/status.ts';
+import type { Thread } from '../../client/thread.ts';
+import type { ResolvedSettings, ThreadSettings } from '../../protocol/thread-settings.ts';
+
+/** What the server needs of the program that runs it. */
+export interface Host {
+  client: Client;
+  version: string;
+  home: string;
+  /** Fills in what the thread leaves to the settings. */
+  resolve(settings: ThreadSettings): ResolvedSettings;
+  /** Checks the settings first. */
+  create(place: { id: string; cwd?: string }, settings: SettingsOptions): Promise<Thread>;
+  /** Throws if a worker would refuse them. */
+  check(thread: ThreadStatus, settings: SettingsOptions): Promise<void>;
+  /** As `check`, for what starts a turn. Returns the options to send it with. */
+  prepare(thread: ThreadStatus, options: SendOptions): Promise<SendOptions>;
+  /** Comes before anything is sent. */
+  ensureTemporal(): Promise<void>;
+  readImages(paths: string[]): Promise<Uint8Array[]>;
+}
