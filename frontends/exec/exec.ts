@@ -9,10 +9,10 @@ import { completion, type ExecEvent, translator } from './events.ts';
 export interface Run {
   thread: Thread;
   /** Sends the request. It must be refused if the thread is busy. */
-  send(): Promise<Receipt>;
-  emit(line: ExecEvent): void;
+  send: () => Promise<Receipt>;
+  emit: (line: ExecEvent) => void;
   /** For a person, and no part of the protocol. */
-  say(text: string): void;
+  say: (text: string) => void;
   /** Interrupts the turn. */
   signal: AbortSignal;
 }

@@ -12,7 +12,7 @@ test(
   async () => {
     const rig = await startRig();
     const server = await startAppServer(rig);
-    const tui = await startTui(server.url, rig.workspace, ['--sandbox', 'workspace-write']);
+    const tui = await startTui(server.url, rig.workspace, ['--cd', rig.workspace, '--sandbox', 'workspace-write']);
     await tui.shows('gpt-6.2-sol');
     await tui.submit('Build it');
     const first = (await rig.model.next())

@@ -176,7 +176,7 @@ test('with nothing set up, the SDK starts the embedded stack, and its key and ba
   onTestFinished(() => model.close());
   const { PATH, HOME } = process.env;
   const env = { PATH, HOME, LONGHAUL_HOME: scratchFolder() };
-  onTestFinished(async () => void (await stopStack(env)));
+  onTestFinished(() => stopStack(env).then(() => {}));
   const codex = sdk({ env }, { baseUrl: model.url, apiKey: 'sk-key-of-the-script' });
   model.script((reply) => (reply.outputs.length > 0 ? reply.answer('Done.') : reply.exec('env').finish()));
 

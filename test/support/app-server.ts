@@ -10,8 +10,9 @@ export type AppClient = ReturnType<typeof clientOn>;
 
 /** `longhaul app-server` on a loopback port. */
 export async function startAppServer(rig: Rig, { url = 'ws://127.0.0.1:0', args = [] as string[] } = {}) {
-  const { child, output, shows, done } = startCli(rig, ['app-server', '--listen', url, ...args]);
-  await shows('Attach with');
+  const server = startCli(rig, ['app-server', '--listen', url, ...args]);
+  const { child, output, done } = server;
+  await server.shows('Attach with');
   return { url: /ws:\/\/[\d.]+:\d+/.exec(output.stderr)![0], kill: () => (child.kill('SIGKILL'), done) };
 }
 

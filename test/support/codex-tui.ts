@@ -39,7 +39,7 @@ export async function startTui(url: string, cwd: string, args: string[] = []) {
     cwd,
     ...command,
   );
-  onTestFinished(async () => void (await tmux('kill-server')));
+  onTestFinished(() => tmux('kill-server').then(() => {}));
 
   /** With what has scrolled away. */
   const screen = () => tmux('capture-pane', '-p', '-J', '-S', '-');

@@ -1,4 +1,5 @@
 /** What the terminal UI asks before it opens a thread. Longhaul has no accounts, skills or modes, and says so. */
+import { resolve } from 'node:path';
 import { z } from 'zod';
 import { PROFILES } from '../params.ts';
 import { type Method, method } from '../session.ts';
@@ -13,10 +14,12 @@ export const STARTUP: Record<string, Method> = {
   'skills/list': method(any, () => ({ data: [] })),
   'permissionProfile/list': method(any, () => ({ data: Object.keys(PROFILES).map((id) => ({ id, allowed: true })) })),
 
-  'config/read': method(any, (_, { host }) => {
+  'config/read': method(z.object({ cwd: z.string().nullish() }), ({ cwd }, { host }) => {
     const { model, effort, approvalPolicy: approval_policy, sandbox: sandbox_mode } = host.resolve({});
+    // Longhaul runs no settings or hooks from a folder, so the UI has no trust to ask for, and none to save.
+    const projects = { [resolve(cwd ?? '.')]: { trust_level: 'trusted' } };
     return {
-      config: { model, model_reasoning_effort: effort, approval_policy, sandbox_mode },
+      config: { model, model_reasoning_effort: effort, approval_policy, sandbox_mode, projects },
       origins: {},
       layers: [],
     };
