@@ -18,7 +18,7 @@ export interface Verdict {
 interface PruneOptions {
   olderThanMs: number;
   dryRun?: boolean;
-  onVerdict(verdict: Verdict): void;
+  onVerdict: (verdict: Verdict) => void;
 }
 
 /** Returns the profiles that nothing names any more. */

@@ -63,7 +63,7 @@ test('metrics and logs tell of steps, tokens, retries, parking and steers, and q
 
 test('health names the part that is away, recovers with it, and fails while the worker drains', async () => {
   const [temporal, postgres] = await Promise.all([startTemporal(), startPostgres()]);
-  onTestFinished(async () => void (await Promise.all([temporal.stop(), postgres.stop()])));
+  onTestFinished(() => Promise.all([temporal.stop(), postgres.stop()]).then(() => {}));
   const rig = await monitoredRig({ env: { TEMPORAL_ADDRESS: temporal.address, LONGHAUL_STORE_URL: postgres.url } });
   const healthy = { status: 200, worker: 'ok', store: 'ok', temporal: 'ok' };
   const failing = expect.not.stringMatching(/^ok$/);
