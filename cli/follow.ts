@@ -18,8 +18,8 @@ interface FollowOptions {
 
 /** Says which thread this is, and how to come back to it. */
 export async function introduce({ thread, created }: { thread: Thread; created: boolean }): Promise<void> {
-  const [{ cwd }, uiUrl] = await Promise.all([thread.status(), thread.uiUrl()]);
-  say(`${created ? 'Created' : 'Continuing'} thread ${thread.id} in ${cwd}`);
+  const [{ cwd, portable }, uiUrl] = await Promise.all([thread.status(), thread.uiUrl()]);
+  say(`${created ? 'Created' : 'Continuing'} thread ${thread.id} in ${portable ? 'a portable copy of ' : ''}${cwd}`);
   if (uiUrl) say(`  Temporal UI: ${uiUrl}`);
   say(`  The job outlives this terminal. Come back with: longhaul watch ${thread.id}`);
 }

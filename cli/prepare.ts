@@ -9,13 +9,15 @@ import { checkThreadId } from '../protocol/ids.ts';
 import { ensureTemporal } from './connect.ts';
 import { warn } from './print.ts';
 
+type Place = Pick<ThreadOptions, 'id' | 'cwd' | 'portable' | 'repo' | 'setup'>;
+
 export interface JobRequest {
   /** The thread to continue or create. */
-  thread?: Pick<ThreadOptions, 'id' | 'cwd'>;
+  thread?: Place;
   text?: string;
   options: SendOptions;
   env?: NodeJS.ProcessEnv;
-  /** One more check, given the thread's folder. */
+  /** One more check, given the thread's folder if it is a local one. */
   check?: (cwd: string) => Promise<unknown>;
 }
 
@@ -32,12 +34,15 @@ export async function prepareJob(client: Client, request: JobRequest): Promise<J
   const id = checkThreadId(request.thread?.id ?? newThreadId());
   await checkInput(text, request.options);
   const known = await findStatus(client, id);
-  const cwd = folderOf(known, request.thread?.cwd);
-  await request.check?.(cwd);
-  const profile = await settleSettings(env, { thread_id: id, cwd, ...known }, request.options);
+  const place = request.thread ?? {};
+  if (known) await checkPortability(known, place);
+  const cwd = folderOf(known, place.cwd);
+  const portable = known?.portable ?? (place.portable || place.repo !== undefined);
+  if (!portable) await request.check?.(cwd);
+  const profile = await settleSettings(env, { thread_id: id, cwd, portable, ...known }, request.options);
   const options = { ...request.options, profile };
   await ensureTemporal(env);
-  return { ...(await client.openThread({ ...options, ...request.thread, id, cwd })), options };
+  return { ...(await client.openThread({ ...options, ...place, id })), options };
 }
 
 /**
@@ -46,7 +51,7 @@ export async function prepareJob(client: Client, request: JobRequest): Promise<J
  */
 export async function settleSettings(
   env: NodeJS.ProcessEnv,
-  thread: Pick<ThreadStatus, 'thread_id' | 'cwd'> & Partial<Pick<ThreadStatus, 'host' | 'settings'>>,
+  thread: Pick<ThreadStatus, 'thread_id' | 'cwd'> & Partial<Pick<ThreadStatus, 'host' | 'portable' | 'settings'>>,
   options: SendOptions,
 ): Promise<string | undefined> {
   const { isEmbedded } = await import('../worker/stack/stack.ts');
@@ -55,7 +60,7 @@ export async function settleSettings(
   const embedded = await isEmbedded(env);
   const settings = { ...thread.settings, ...settingsOf(options) };
   const model = embedded
-    ? checkThread(env, settings, thread.cwd, warn).model
+    ? checkThread(env, settings, thread.portable ? undefined : thread.cwd, warn).model
     : checkOverrides(env, settings, thread, warn);
   checkPrice(model, options);
   return embedded ? saveProfile(env, thread.thread_id) : undefined;
@@ -69,7 +74,7 @@ export async function checkKeptSettings(thread: ThreadStatus, options: SendOptio
   const settings = { ...thread.settings, ...settingsOf(options) };
   const model =
     settings.profile && (await isEmbedded(env))
-      ? loadSettings({ env, onWarning: warn }).forThread(settings, thread.cwd).model
+      ? loadSettings({ env, onWarning: warn }).forThread(settings, thread.portable ? undefined : thread.cwd).model
       : checkOverrides(env, settings, thread, warn);
   checkPrice(model, options);
 }
@@ -100,6 +105,17 @@ async function findStatus(client: Client, id: string): Promise<ThreadStatus | un
     if (error instanceof UsageError) return undefined;
     throw error;
   }
+}
+
+/** A thread keeps the workspace that it began with, so flags that ask for another are refused. */
+async function checkPortability(known: ThreadStatus, { portable, repo, setup }: Place): Promise<void> {
+  const source = repo === undefined ? undefined : (await import('../client/upload.ts')).withoutCredentials(repo);
+  const flag =
+    (portable && !known.portable && '--portable') ||
+    (source !== undefined && (!known.portable || source !== known.cwd) && '--repo') ||
+    (setup !== undefined && setup !== known.setup && '--setup');
+  if (flag)
+    throw new UsageError(`${flag} cannot change the workspace of thread ${known.thread_id}. Start a new thread.`);
 }
 
 function folderOf(known: ThreadStatus | undefined, given: string | undefined): string {

@@ -27,6 +27,8 @@ export const COMMANDS: Record<string, Record<string, Load>> = {
     status: () => import('./commands/status.ts'),
     list: () => import('./commands/list.ts'),
     output: () => import('./commands/output.ts'),
+    diff: () => import('./commands/diff.ts'),
+    pull: () => import('./commands/pull.ts'),
     trace: () => import('./commands/trace.ts'),
   },
   'Keep history': {

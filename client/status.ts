@@ -11,6 +11,8 @@ export interface ThreadStatus {
   title: string;
   /** Whether the workspace lives in the store. `cwd` is then where it came from, and `host` where it last was. */
   portable: boolean;
+  /** The command that runs after each restore. */
+  setup?: string;
   cwd: string;
   host: string;
   /** Whether a worker that can run the thread is alive. Without one, an open turn waits. */
@@ -51,6 +53,7 @@ export function statusOf(state: ThreadState, liveHosts: ReadonlySet<string>): Th
     thread_id: id,
     status: phaseOf(state),
     ...{ title, portable, cwd, host, host_up, created_at, updated_at, seq, settings, model },
+    setup: state.workspace?.setup,
     turn: turn && {
       id: turn.id,
       task: turn.task.kind,

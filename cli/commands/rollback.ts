@@ -11,6 +11,10 @@ export function define(command: Command): void {
 }
 
 async function rollback(threadId: string, { to }: { to?: string }): Promise<void> {
-  const kept = await withThread(threadId, (thread) => thread.rollback({ turnId: to }));
-  print(`Rolled back to ${kept}. Files in a local folder stay as they are.`);
+  await withThread(threadId, async (thread) => {
+    const kept = await thread.rollback({ turnId: to });
+    const { portable, parent } = await thread.status();
+    const files = portable && !parent ? 'Its files went back with it.' : 'Files in a local folder stay as they are.';
+    print(`Rolled back to ${kept}. ${files}`);
+  });
 }

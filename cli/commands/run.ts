@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { resolve } from 'node:path';
-import type { Command } from 'commander';
+import { type Command, Option } from 'commander';
 import { withClient } from '../connect.ts';
 import { deliver, receiptText } from '../deliver.ts';
 import { followTurn, introduce } from '../follow.ts';
@@ -20,6 +20,9 @@ import { print, printJson, say } from '../print.ts';
 interface Flags extends SettingsFlags, BrakeFlags {
   thread?: string;
   cd?: string;
+  portable?: boolean;
+  repo?: string;
+  setup?: string;
   until?: string;
   outputSchema?: string;
   image?: string[];
@@ -34,6 +37,9 @@ export function define(command: Command): void {
     .argument('[prompt]', 'what to do, or - to read it from stdin')
     .option('-t, --thread <id>', 'continue this thread, or create it if it is new')
     .option('-C, --cd <dir>', 'the folder to work in (default: this one)')
+    .option('--portable', 'upload the folder, so that any worker can run the job')
+    .addOption(new Option('--repo <url>', 'work on a portable clone of this git repository').conflicts('cd'))
+    .option('--setup <command>', 'run this after each restore of a portable workspace')
     .option('--until <command>', 'the job is not done until this command exits 0')
     .option('--output-schema <file>', 'a JSON Schema that the final answer must match')
     .option('-i, --image <file>', 'attach an image (repeatable)', repeatable)
@@ -56,7 +62,8 @@ async function run(prompt: string | undefined, flags: Flags): Promise<void> {
     images: await readImages(flags.image),
   };
   await withClient(async (client) => {
-    const place = { id: threadIdOf(flags), cwd: flags.cd };
+    const { cd: cwd, portable, repo, setup } = flags;
+    const place = { id: threadIdOf(flags), cwd, portable, repo, setup };
     const { thread, created, options } = await prepareJob(client, { thread: place, text, options: given });
     await introduce({ thread, created });
     if (flags.detach) {
@@ -66,14 +73,15 @@ async function run(prompt: string | undefined, flags: Flags): Promise<void> {
     }
     const { status } = await followTurn(thread, thread.send(text, options), flags);
     if (status === 'limit_reached' || status === 'interrupted') say(`Go on with: longhaul resume ${thread.id}`);
+    if (!flags.json && (await thread.status()).portable) say(`Get the files with: longhaul pull ${thread.id}`);
   });
 }
 
 /** An input's id holds within a thread, so the same command must find the same thread even where it names none. */
-function threadIdOf({ thread, id, cd = '.' }: Flags): string | undefined {
+function threadIdOf({ thread, id, cd = '.', repo }: Flags): string | undefined {
   if (thread !== undefined || id === undefined) return thread;
   return createHash('sha256')
-    .update(`${resolve(cd)}\0${id}`)
+    .update(`${repo ?? resolve(cd)}\0${id}`)
     .digest('hex')
     .slice(0, 12);
 }

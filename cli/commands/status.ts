@@ -37,10 +37,10 @@ function progressOf({ thread_id, title, status, turn, last_turn: last, updated_a
   ];
 }
 
-function waitsOf({ thread_id, turn, host, host_up, parked, approvals, queue }: ThreadStatus): Fact[] {
+function waitsOf({ thread_id, turn, portable, host, host_up, parked, approvals, queue }: ThreadStatus): Fact[] {
   const parking = parked && parked.cause !== 'approval' ? [parked.reason, parkingAdvice(thread_id, parked)] : [];
   return [
-    ['Worker', ...(turn && !host_up ? [`Host ${host} is down.`, NO_WORKER] : [])],
+    ['Worker', ...(turn && !host_up ? [!portable && `Host ${host} is down.`, NO_WORKER] : [])],
     ['Parked', ...parking],
     ...approvals.map((approval): Fact => [
       approval.kind === 'question' ? 'Question' : 'Approval',
@@ -53,9 +53,10 @@ function waitsOf({ thread_id, turn, host, host_up, parked, approvals, queue }: T
   ];
 }
 
-function settingOf({ cwd, model, settings, parent, forked_from, agents }: ThreadStatus): Fact[] {
+function settingOf({ cwd, portable, setup, model, settings, parent, forked_from, agents }: ThreadStatus): Fact[] {
   return [
-    ['Folder', cwd],
+    ['Folder', portable ? `a portable copy of ${cwd}` : cwd],
+    ['Setup', setup],
     ['Model', settings.model ?? model],
     ['Sandbox', settings.sandbox],
     ['Approvals', settings.approval_policy],

@@ -83,16 +83,16 @@ export function checkThread(env: Env, thread: ThreadSettings, cwd: string | unde
 
 /**
  * Refuses what a worker that runs apart from this shell could not honour, and returns the model. That worker's keys are
- * its own, and its files are known only if its host is this home.
+ * its own, and its files are known only if its host is this home. A portable workspace may go to any host.
  */
 export function checkOverrides(
   env: Env,
   thread: ThreadSettings,
-  place: { cwd: string; host?: string },
+  place: { cwd: string; host?: string; portable?: boolean },
   onWarning: Warn,
 ): Model | undefined {
   const home = homePath(env);
-  if (place.host !== undefined && place.host !== hostId(home)) return undefined;
+  if (place.portable || (place.host !== undefined && place.host !== hostId(home))) return undefined;
   const { config } = configFile(home, onWarning)();
   hooksFile(home, onWarning)();
   findProvider(thread.provider ?? config.model_provider, config);
