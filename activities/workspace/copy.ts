@@ -79,8 +79,8 @@ export class HostCopy implements Copy {
     return Date.now() - statSync(this.recordFile).mtimeMs;
   }
 
+  /** For a copy that has no record. */
   async restore(store: Store, snapshot: string, lease: number): Promise<CopyRecord> {
-    this.disown();
     await Promise.all([this.folder, this.git.folder].map(removeFolder));
     mkdirSync(this.folder);
     Git.create(this.git.folder);

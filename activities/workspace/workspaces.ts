@@ -108,6 +108,7 @@ export class Workspaces {
         copy.touch();
         return { owner, record };
       }
+      copy.disown();
       const { lease, snapshot } = await takeLease(this.link, owner);
       await this.endCommandsIn(copy);
       await this.forgetCommands(owner);

@@ -3,11 +3,13 @@
  * attributes overrule the workspace's. So files keep their bytes, and nothing in a workspace can name a program to run.
  */
 import { spawn } from 'node:child_process';
-import { mkdirSync, writeFileSync } from 'node:fs';
+import { createHash } from 'node:crypto';
+import { mkdirSync, renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Readable } from 'node:stream';
 import { buffer, text } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
+import { deflateSync } from 'node:zlib';
 import { UsageError } from '../../protocol/errors.ts';
 
 /** Only a bound: git would wait for good on a FIFO named `.gitignore`. */
@@ -15,8 +17,7 @@ const TIMEOUT_MS = 600_000;
 
 const FILES = {
   HEAD: 'ref: refs/heads/none\n',
-  config:
-    '[core]\ncompression = 1\nfsync = none\nbigFileThreshold = 32m\nquotePath = false\n[user]\nname = longhaul\nemail = none\n',
+  config: '[core]\ncompression = 1\nfsync = none\nbigFileThreshold = 32m\nquotePath = false\n',
   'info/attributes': '* -text -ident -filter !eol !working-tree-encoding !diff\n',
 };
 
@@ -40,6 +41,17 @@ export class Git {
   /** Patterns to ignore, beside those of the `.gitignore` files. */
   exclude(patterns: string): void {
     writeFileSync(join(this.folder, 'info', 'exclude'), patterns);
+  }
+
+  /** Returns the object's id. For one that is small, this is much quicker than starting git. */
+  writeObject(type: 'tree' | 'commit', content: Buffer): string {
+    const object = Buffer.concat([Buffer.from(`${type} ${content.length}\0`), content]);
+    const id = createHash('sha1').update(object).digest('hex');
+    const [draft, folder] = [join(this.folder, 'draft'), join(this.folder, 'objects', id.slice(0, 2))];
+    mkdirSync(folder, { recursive: true });
+    writeFileSync(draft, deflateSync(object));
+    renameSync(draft, join(folder, id.slice(2)));
+    return id;
   }
 
   async run(args: string[], options?: GitOptions): Promise<string> {

@@ -1,5 +1,5 @@
 /** Brings a private index up to date with one folder. Only the files that changed are read. */
-import { lstatSync, readdirSync, realpathSync, rmSync, type Stats } from 'node:fs';
+import { lstatSync, readdirSync, realpathSync, rmSync, type Stats, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { createHash } from 'node:crypto';
 import { UsageError } from '../../protocol/errors.ts';
@@ -8,6 +8,9 @@ import type { Part } from './manifest.ts';
 
 export const MAX_WORKSPACE_BYTES = 2 ** 30;
 export const MAX_WORKSPACE_FILES = 200_000;
+
+/** git compares times to the second. */
+const RACY_MS = 1100;
 
 const EMPTY_BLOB = 'e69de29bb2d1d6434b8b29ae775ad8c2e48c5391';
 const REMOVED = `0 ${'0'.repeat(40)}\t`;
@@ -30,7 +33,7 @@ export interface ScanOptions {
 
 /** A folder, and the index that follows it. */
 export class Mirror {
-  readonly place: { workTree: string; index: string };
+  private readonly place: { workTree: string; index: string };
 
   /** `name` tells it from the other folders of the same workspace. */
   constructor(
@@ -42,9 +45,16 @@ export class Mirror {
     this.place = { workTree: folder, index };
   }
 
+  /** Writes the files of `tree` into the folder, which is empty. */
+  async fill(tree: string): Promise<void> {
+    await this.git.run(['read-tree', '--reset', '-u', tree], this.place);
+    writeFileSync(`${this.place.index}.filled`, '');
+  }
+
   /** Throws a `UsageError`, before it has read a file, if the folder is past the limits. */
   async scan({ ignore, forced = [], before }: ScanOptions): Promise<Scan> {
     rmSync(`${this.place.index}.lock`, { force: true }); // Left by a git that was killed. Callers take turns.
+    await this.settle();
     const listOthers = (...more: string[]) => this.list(['ls-files', '-z', '--others', ...ignore, ...more]);
     const [differences, shallow] = await Promise.all([
       this.list(['diff-files', '-z', '--name-status', '--ignore-submodules=dirty']),
@@ -76,6 +86,15 @@ export class Mirror {
     ]);
     const part = { tree, folders: folders.flatMap((names) => names ?? []), bytes };
     return { part, changed: tree !== before?.tree, nested };
+  }
+
+  /** git reads a file that is as young as the index anew on every look, until the index is written at a later time. */
+  private async settle(): Promise<void> {
+    const mark = `${this.place.index}.filled`;
+    const filled = statsOf(mark);
+    if (!filled || Date.now() - filled.mtimeMs < RACY_MS) return;
+    await this.git.run(['update-index', '--force-write-index'], this.place);
+    rmSync(mark);
   }
 
   /** git looks into another repository only if the index has a file of it, so each gets a stand-in for a moment. */

@@ -65,9 +65,8 @@ export async function restoreSnapshot(store: Store, copy: Copy, snapshot: string
 }
 
 async function restorePart(copy: Copy, path: string, { tree, folders }: Part): Promise<void> {
-  const { place } = mirrorOf(copy, path);
-  await copy.git.run(['read-tree', '--reset', '-u', tree], place);
-  for (const name of folders) makeFolder(place.workTree, name);
+  await mirrorOf(copy, path).fill(tree);
+  for (const name of folders) makeFolder(join(copy.folder, path), name);
 }
 
 function makeFolder(root: string, name: string): void {
@@ -86,21 +85,27 @@ async function storeLayer(
   store: Store,
   threadId: string,
   git: Git,
-  { files, repositories }: Contents,
+  contents: Contents,
   { level, onto }: { level: number; onto?: Layer },
 ): Promise<Layer> {
-  // The commit only holds the trees together. Their names let git send a changed file as a delta of the old one.
-  const parts = [['files', files] as const, ...Object.entries(repositories)];
-  const entries = parts.flatMap(([path, part]) =>
-    typeof part === 'string' ? [] : `040000 tree ${part.tree}\t${Buffer.from(path).toString('hex')}\n`,
-  );
-  const tree = await git.run(['mktree'], { input: entries.join('') });
-  const commit = await git.run(['commit-tree', '-m', 'snapshot', ...(onto ? ['-p', onto.commit] : []), tree]);
+  const commit = commitOf(git, contents, onto?.commit);
   const input = `${commit}\n${onto ? `^${onto.commit}\n` : ''}`;
   const pack = git.stream(['pack-objects', '--revs', '--thin', '--delta-base-offset', '--stdout', '-q'], { input });
   const chunks: string[] = [];
   for await (const chunk of inChunks(pack)) chunks.push(await store.putBlob(threadId, chunk));
   return { commit, chunks, level };
+}
+
+/** It only holds the trees together. Their steady names let git send a changed file as a delta of the old one. */
+function commitOf(git: Git, { files, repositories }: Contents, parent: string | undefined): string {
+  const entries = Object.entries({ files, ...repositories })
+    .flatMap(([path, part]) => (typeof part === 'string' ? [] : [{ name: Buffer.from(path).toString('hex'), part }]))
+    .sort((a, b) => (a.name < b.name ? -1 : 1))
+    .flatMap(({ name, part }) => [Buffer.from(`40000 ${name}\0`), Buffer.from(part.tree, 'hex')]);
+  const by = `longhaul <none> ${Math.floor(Date.now() / 1000)} +0000`;
+  const headers = [`tree ${git.writeObject('tree', Buffer.concat(entries))}`, parent && `parent ${parent}`];
+  const text = [...headers.filter(Boolean), `author ${by}`, `committer ${by}`, '', 'snapshot\n'].join('\n');
+  return git.writeObject('commit', Buffer.from(text));
 }
 
 async function* inChunks(stream: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {

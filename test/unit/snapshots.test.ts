@@ -1,0 +1,138 @@
+import { existsSync, mkdirSync, readdirSync, statSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, onTestFinished, test } from 'vitest';
+import { openStore } from '../../store/open.ts';
+import { Git } from '../../store/snapshots/git.ts';
+import { type Manifest, readManifest } from '../../store/snapshots/manifest.ts';
+import { firstSnapshot, nextSnapshot, restoreSnapshot } from '../../store/snapshots/snapshots.ts';
+import { sh } from '../support/portable.ts';
+import { scratchFolder } from '../support/settings-home.ts';
+import { contentsOf } from '../support/tool-calls.ts';
+
+const newCopy = () => ({ folder: scratchFolder(), git: Git.create(scratchFolder()) });
+
+/** A folder that `script` has filled, and its first snapshot. */
+async function workspace(script: string) {
+  const store = await openStore({ LONGHAUL_HOME: scratchFolder() });
+  onTestFinished(() => store.close());
+  const copy = newCopy();
+  sh(copy.folder, script);
+  let snapshot = await firstSnapshot(store, 'thread', copy);
+  return {
+    store,
+    folder: copy.folder,
+    latest: () => snapshot,
+    change: async (more: string) => {
+      sh(copy.folder, more);
+      return (snapshot = await nextSnapshot(store, 'thread', copy, snapshot));
+    },
+    restore: async (id = snapshot) => {
+      const other = newCopy();
+      await restoreSnapshot(store, other, id);
+      return other.folder;
+    },
+  };
+}
+
+test('files keep their bytes, names and modes, whatever .gitattributes says', async () => {
+  const { folder, restore } = await workspace(String.raw`
+    printf '* text=auto eol=lf ident\n' > .gitattributes
+    printf '\xef\xbb\xbfa\r\n$Id$\n' > crlf.txt; printf '\0\xff' > binary
+    touch ./-dash 'two
+lines' 'é *' $'latin-\xe9' run; chmod +x run
+    ln -s /nowhere link; mkdir -p empty/within`);
+
+  const restored = await restore();
+
+  expect(sh(restored, `diff -r --no-dereference . ${folder}; ls -A | wc -l`)).toMatch(/^11$/m);
+  expect(statSync(join(restored, 'run')).mode & 0o100).toBeTruthy();
+});
+
+test('each kind of change reaches the next snapshot, and earlier snapshots stay as they were', async () => {
+  const { folder, change, restore, latest } = await workspace('mkdir d; echo a > a; echo b > d/b; echo c > c');
+  const [first, before] = [latest(), contentsOf(folder)];
+
+  for (const script of [
+    'echo A > a',
+    'rm -r d; echo file > d',
+    'rm c; mkdir c; touch c/inner',
+    'rm c/inner',
+    'rm -r c a; ln -s d a; ln -s . c',
+  ]) {
+    await change(script);
+    expect(contentsOf(await restore()), script).toEqual(contentsOf(folder));
+  }
+  expect(contentsOf(await restore(first))).toEqual(before);
+});
+
+test('a snapshot stores what changed, and nothing if nothing did', async () => {
+  const { store, change, latest } = await workspace('head -c 1000000 /dev/urandom > large; echo a > small');
+  const first = latest();
+
+  expect(await change('touch large; mkfifo pipe')).toBe(first);
+  const { layers } = await readManifest(store, await change('echo b > small; echo more >> large'));
+
+  expect((await store.getBlob(layers.at(-1)!.chunks[0]!)).length).toBeLessThan(2000);
+});
+
+test('many snapshots leave few packs to restore', async () => {
+  const { store, folder, change, restore, latest } = await workspace('touch log');
+
+  for (let step = 0; step < 17; step++) await change(`echo ${step} >> log; touch file-${step}`);
+
+  expect((await readManifest(store, latest())).layers.map(({ level }) => level)).toEqual([0, 1, 1, 0]);
+  expect(contentsOf(await restore())).toEqual(contentsOf(folder));
+});
+
+test('ignored files stay behind, unless the repository tracks them', async () => {
+  const { change, restore } = await workspace(`
+    git init -q; printf 'deps/\\n*.log\\n' > .gitignore; mkdir deps; touch deps/a a.log kept.log; git add -f kept.log`);
+
+  await change('echo more > kept.log; touch b.log');
+
+  const restored = await restore();
+  expect(readdirSync(restored).sort()).toEqual(['.git', '.gitignore', 'kept.log']);
+  expect(sh(restored, 'cat kept.log')).toBe('more\n');
+});
+
+test('commits, branches and staged changes travel, also in a repository within the workspace', async () => {
+  const { folder, change, restore } = await workspace('git init -qb main; echo a > a; git add a; git commit -qm one');
+
+  await change(`
+    git checkout -qb work; echo b > b; git add b; git commit -qm two; echo staged > a; git add a
+    git init -q inner; cd inner; echo i > i; git add i; git commit -qm inner; touch loose`);
+
+  const look = 'git log --all --format=%H%d; git status -s; cd inner; git log --format=%H; git status -s; git fsck';
+  expect(sh(await restore(), look)).toBe(sh(folder, look));
+});
+
+test("taking a snapshot runs no program that the workspace's git names", async () => {
+  const marker = join(scratchFolder(), 'ran');
+  const { change, restore } = await workspace(`
+    git init -q; echo '* filter=f' > .gitattributes; touch a; git add .
+    for key in core.fsmonitor filter.f.clean filter.f.smudge; do git config $key 'touch ${marker}'; done`);
+
+  await change('echo b > a');
+
+  expect(contentsOf(await restore())).toMatchObject({ a: 'b\n' });
+  expect(existsSync(marker)).toBe(false);
+});
+
+test.for<[string, (manifest: Manifest) => Partial<Manifest>]>([
+  ['a folder above it', ({ files }) => ({ files: { ...files, folders: ['../outside/made'] } })],
+  ['a folder behind a symlink', ({ files }) => ({ files: { ...files, folders: ['link/made'] } })],
+  ['a repository above it', () => ({ repositories: { '../outside/.git': 'text' } })],
+  ['a repository behind a symlink', ({ files }) => ({ repositories: { 'link/.git': files } })],
+])('a restore never writes outside its folder: %s', async ([, damage]) => {
+  const { store, latest } = await workspace('ln -s ../outside link');
+  const manifest = await readManifest(store, latest());
+  const damaged = await store.putBlob('thread', JSON.stringify({ ...manifest, ...damage(manifest) }));
+  const around = scratchFolder();
+  for (const name of ['files', 'outside']) mkdirSync(join(around, name));
+  writeFileSync(join(around, 'outside', 'own'), '');
+
+  const restoring = restoreSnapshot(store, { ...newCopy(), folder: join(around, 'files') }, damaged);
+
+  await expect(restoring).rejects.toThrow('The snapshot is damaged');
+  expect(contentsOf(join(around, 'outside'))).toEqual({ own: '' });
+});
