@@ -55,6 +55,8 @@ export function noticeOf(event: ThreadEvent): Line[] {
       return aside(`subagent ${event.name} started: longhaul watch ${event.agent_id}`);
     case 'shell.completed':
       return [...callHeading('shell', event.command), ...outputLines(event.output)];
+    case 'workspace.restored':
+      return aside(`workspace restored on host ${event.host}`);
     case 'thread.forked':
       return aside(`forked from ${event.from_thread_id} at ${event.from_turn_id}`);
     case 'thread.rolled_back':
