@@ -24,7 +24,7 @@ interface Context {
 }
 
 interface Wrapper {
-  /** It is read anew on each invocation. */
+  /** Its worker and connection are read anew on each invocation. */
   config: LambdaWorkerConfig;
   invoke(event: unknown, context: Context): Promise<void>;
 }
@@ -37,6 +37,7 @@ export async function handler(event: unknown, context: Context): Promise<void> {
   const length = context.getRemainingTimeInMillis();
   const part = ({ share, maxMs }: typeof FINISH) => Math.round(Math.min(length * share, maxMs));
   const [finishMs, saveMs] = [part(FINISH), part(SAVE)];
+  const workMs = () => context.getRemainingTimeInMillis() - finishMs - saveMs;
   const { connection: connectionOptions } = await temporalTarget(env);
 
   // Temporal's wrapper polls the shared queue, and stops by itself. This host's own queue is polled beside it.
@@ -44,11 +45,14 @@ export async function handler(event: unknown, context: Context): Promise<void> {
     const workerOptions = { ...sdkOptions(options), workerDeploymentOptions: { defaultVersioningBehavior } };
     const { namespace } = options;
     Object.assign(shared.config, { workerOptions, connectionOptions, namespace });
-    shared.config.shutdownDeadlineBufferMs = finishMs + saveMs;
-    return { run: () => shared.invoke(event, context), shutdown() {}, getState: () => 'RUNNING' };
+    return {
+      run: () => shared.invoke(event, { ...context, getRemainingTimeInMillis: workMs }),
+      shutdown() {},
+      getState: () => 'RUNNING',
+    };
   };
   const worker = await createWorker({ env, graceMs: finishMs + saveMs / 2 }, { createPoller, commandsMs: finishMs });
-  const timer = setTimeout(() => worker.shutdown(), context.getRemainingTimeInMillis() - finishMs - saveMs);
+  const timer = setTimeout(() => worker.shutdown(), workMs());
   await worker.run().finally(() => clearTimeout(timer));
 }
 
@@ -62,6 +66,7 @@ function wrap(env: Env): Wrapper {
   const invoke = runWorker({ deploymentName, buildId: required(env, 'LONGHAUL_BUILD_ID') }, (given) => {
     config = given;
     config.workerOptions.taskQueue = taskQueue(env);
+    config.shutdownDeadlineBufferMs = 0; // Ours depends on the invocation, so it comes off the time that remains.
     config.runtimeOptions = runtimeOptions(createLogger(env));
   });
   return { config, invoke };
