@@ -47,7 +47,7 @@ export interface Worker {
 /** For a worker whose processes end with it. */
 export interface Serverless {
   /** In place of our own poller of the shared queue. */
-  createPoller: (options: PollerOptions) => Poller;
+  createPoller: (options: PollerOptions) => Poller | Promise<Poller>;
   /** How long after `shutdown()` commands are ended. What is left of `graceMs` is for saving their results. */
   commandsMs: number;
 }
