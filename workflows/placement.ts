@@ -25,14 +25,17 @@ function followWorkspace(thread_id: string): Dispatch {
   let placing: Promise<string> | undefined;
 
   async function send(summary: string, name: keyof Activities, request: unknown): Promise<unknown> {
+    let overdue = false;
     for (let askings = 0; ; askings++) {
-      const placed = (placing ??= activity('find the workspace').place({ thread_id }));
+      const placed = (placing ??= activity('find the workspace').place({ thread_id, overdue }));
       const taskQueue = hostQueue(workflowInfo().taskQueue, await placed);
       const scheduleToStartTimeout = Math.min(PICK_UP_MS * 2 ** Math.max(askings - PROMPT_ASKINGS, 0), MAX_PICK_UP_MS);
       try {
         return await (activity(summary, { taskQueue, scheduleToStartTimeout })[name] as Run)(request);
       } catch (error) {
-        if (!hasLeft(error)) throw error;
+        const cause = error instanceof ActivityFailure ? error.cause : undefined;
+        overdue = cause instanceof TimeoutFailure;
+        if (!overdue && !(cause instanceof ApplicationFailure && cause.type === DISPLACED)) throw error;
         if (placing === placed) placing = undefined;
       }
     }
@@ -42,9 +45,4 @@ function followWorkspace(thread_id: string): Dispatch {
     new Proxy({} as Activities, {
       get: (_, name: keyof Activities) => (request: unknown) => send(summary, name, request),
     });
-}
-
-function hasLeft(error: unknown): boolean {
-  const cause = error instanceof ActivityFailure ? error.cause : undefined;
-  return cause instanceof TimeoutFailure || (cause instanceof ApplicationFailure && cause.type === DISPLACED);
 }

@@ -5,22 +5,31 @@
 import { ApplicationFailure } from '@temporalio/common';
 import { DISPLACED } from '../../protocol/lap.ts';
 import { type Lease, type ThreadState, type Workspace, workspaceOwner } from '../../protocol/thread-state.ts';
-import { liveWorkers } from '../../store/workers.ts';
+import { knownWorkers, liveWorkers } from '../../store/workers.ts';
 import type { Services } from '../services.ts';
 
 export type Link = Pick<Services, 'store' | 'taskQueue' | 'host'>;
 
-/** The host on which the thread's next activity should run: the holder of its lease, or else this one. */
-export async function place(link: Link, { thread_id }: { thread_id: string }): Promise<string> {
+interface PlaceRequest {
+  thread_id: string;
+  /** A host has left an activity untaken. */
+  overdue: boolean;
+}
+
+/**
+ * The host on which the thread's next activity should run: the holder of its lease, or else this one. Silence alone is no
+ * reason to move, since every worker seems silent just after the store was away.
+ */
+export async function place(link: Link, { thread_id, overdue }: PlaceRequest): Promise<string> {
   const owner = await link.store.state(workspaceOwner(await link.store.state(thread_id)) ?? thread_id);
-  return holderOf(link, owner.workspace?.lease);
+  return holderOf(link, owner.workspace?.lease, overdue ? liveWorkers : knownWorkers);
 }
 
 /** Takes a new lease, unless another host holds one. `seen` is the owner as the caller read it. */
 export async function takeLease(link: Link, seen: ThreadState): Promise<{ lease: number; snapshot: string }> {
   const { store, host } = link;
   const last = seen.workspace?.lease;
-  if ((await holderOf(link, last)) !== host) throw displaced(seen.id);
+  if ((await holderOf(link, last, liveWorkers)) !== host) throw displaced(seen.id);
   return store.transact(seen.id, (tx) => {
     const { snapshot } = checkLease(tx.state, last?.number);
     return { snapshot, lease: tx.append(`lease/${tx.state.seq}`, { type: 'workspace.leased', host }).seq };
@@ -33,9 +42,13 @@ export function checkLease({ id, workspace }: ThreadState, lease: number | undef
   return workspace;
 }
 
-async function holderOf({ store, taskQueue, host }: Link, lease: Lease | undefined): Promise<string> {
+async function holderOf(
+  { store, taskQueue, host }: Link,
+  lease: Lease | undefined,
+  workers: typeof liveWorkers,
+): Promise<string> {
   if (!lease || lease.host === host) return host;
-  return (await liveWorkers(store.db, taskQueue)).some((worker) => worker.host === lease.host) ? lease.host : host;
+  return (await workers(store.db, taskQueue)).some((worker) => worker.host === lease.host) ? lease.host : host;
 }
 
 function displaced(ownerId: string): Error {
