@@ -58,6 +58,28 @@ test('an upload takes the history and what is uncommitted, and no hook, credenti
   expect(contentsOf(copy)).not.toHaveProperty(['.git/hooks/pre-commit']);
 });
 
+test.for([
+  ['with no commit yet', 'mkdir it; cd it; git init -qb main; touch a'],
+  ['with a detached HEAD', 'git clone -q source it; git -C it checkout -q @~'],
+  ['that is shallow', 'git clone -q --depth 1 file://$PWD/source it'],
+  ['that is a linked worktree', 'git -C source worktree add -qb side ../it'],
+  [
+    'with a submodule',
+    'git clone -q source it; cd it; git -c protocol.file.allow=always submodule add -q ../source sub; git commit -qm sub',
+  ],
+] as const)('a repository %s arrives whole', async ([, script]) => {
+  const source = `mkdir source; (cd source; touch a; ${COMMIT}; git commit -qm second --allow-empty)`;
+  const { client, folder } = await person(`${source}; ${script}`);
+  const look = 'git branch --show-current; git log --format=%H || :; git status -s; ls -R; git -C sub rev-parse @ || :';
+  const cwd = join(folder, 'it');
+  const before = sh(cwd, look);
+
+  const { thread } = await client.openThread({ cwd, portable: true });
+
+  sh(folder, 'rm -rf source it');
+  expect(sh((await thread.pull({ folder: scratchFolder() })).folder, look)).toBe(before);
+});
+
 test('a folder within a repository leaves behind what the repository ignores', async () => {
   const { client, folder } = await person(`mkdir app; touch app/a app/.env; echo .env > .gitignore; ${COMMIT}`);
 
