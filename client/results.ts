@@ -32,7 +32,10 @@ export async function pull(backend: Backend, threadId: string, given: string | u
   const folder = destination(owner, given);
   const changes = await withScratch(async (scratch) => {
     const copy = { folder, git: Git.create(scratch) };
-    if (readdirSync(folder).length === 0) return void (await restoreSnapshot(store, copy, snapshot));
+    if (readdirSync(folder).length === 0) {
+      await restoreSnapshot(store, copy, snapshot);
+      return undefined;
+    }
     const { base, files } = await fetchSnapshot(store, copy.git, snapshot);
     const last = await lastPull(backend, owner.id, folder);
     const pulled = last ? (await fetchSnapshot(store, copy.git, last)).files.tree : base;
