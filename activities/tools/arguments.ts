@@ -8,8 +8,17 @@ export function jsonTool<Args>(
   description: string,
   schema: z.ZodType<Args>,
 ): Pick<Tool<Args>, 'spec' | 'parse'> {
-  const { $schema: _, ...parameters } = z.toJSONSchema(schema, { io: 'input' });
+  const { $schema: _, ...parameters } = withoutLoosePatterns(z.toJSONSchema(schema, { io: 'input' }));
   return { spec: { name, description, parameters }, parse: (text) => parseArguments(schema, text) };
+}
+
+/** llama.cpp refuses a whole request for one pattern that is not anchored at both ends. The tool still checks it. */
+export function withoutLoosePatterns<Schema>(schema: Schema): Schema {
+  const isLoose = (key: string, value: unknown) =>
+    key === 'pattern' && typeof value === 'string' && !(value.startsWith('^') && value.endsWith('$'));
+  return JSON.parse(
+    JSON.stringify(schema, (key, value: unknown) => (isLoose(key, value) ? undefined : value)),
+  ) as Schema;
 }
 
 export function parseArguments<Args>(schema: z.ZodType<Args>, text: string): Args {

@@ -167,25 +167,29 @@ test('a question parks the job until it is answered or declined', async () => {
   expect((await rig.model.next()).outputs).toEqual(['8080', 'No answer: the user declined. Decide for yourself.']);
 });
 
-test('an approval survives kill -9 of the worker and the server, and its command runs once', { timeout: 300_000 }, async () => {
-  const temporal = await startTemporal();
-  onTestFinished(temporal.stop);
-  const rig = await startRig({ worker: false, env: { TEMPORAL_ADDRESS: temporal.address } });
-  const worker = await rig.spawnWorker();
-  const thread = await rig.thread({ sandbox: 'read-only', approvalPolicy: 'on-request' });
-  await thread.send('U');
-  (await rig.model.next()).exec(WRITE, ESCALATED).finish();
-  await eventOf(thread, 'approval.requested');
+test(
+  'an approval survives kill -9 of the worker and the server, and its command runs once',
+  { timeout: 300_000 },
+  async () => {
+    const temporal = await startTemporal();
+    onTestFinished(temporal.stop);
+    const rig = await startRig({ worker: false, env: { TEMPORAL_ADDRESS: temporal.address } });
+    const worker = await rig.spawnWorker();
+    const thread = await rig.thread({ sandbox: 'read-only', approvalPolicy: 'on-request' });
+    await thread.send('U');
+    (await rig.model.next()).exec(WRITE, ESCALATED).finish();
+    await eventOf(thread, 'approval.requested');
 
-  await worker.kill();
-  await temporal.restart();
-  expect(await thread.status()).toMatchObject({ status: 'parked' });
-  await thread.approve();
-  await temporal.restart();
-  await worker.restart();
-  (await rig.model.next()).answer('A');
+    await worker.kill();
+    await temporal.restart();
+    expect(await thread.status()).toMatchObject({ status: 'parked' });
+    await thread.approve();
+    await temporal.restart();
+    await worker.restart();
+    (await rig.model.next()).answer('A');
 
-  expect(await endOf(thread)).toMatchObject({ status: 'completed' });
-  expect(await eventsOf(thread, 'approval.requested')).toHaveLength(1);
-  expect(rig.read('runs')).toBe('ran\n');
-});
+    expect(await endOf(thread)).toMatchObject({ status: 'completed' });
+    expect(await eventsOf(thread, 'approval.requested')).toHaveLength(1);
+    expect(rig.read('runs')).toBe('ran\n');
+  },
+);

@@ -23,6 +23,8 @@ test('a whole job runs over Chat Completions: a patch, commands, a steer, a comp
   expect(end).toMatchObject({ status: 'completed', last_agent_message: 'A', steps: 3 });
   expect(end.usage.input_tokens).toBeGreaterThan(7500);
   expect(second.story).toEqual(['U:U', 'A:Writing it.', 'CALL:apply_patch', 'CALL:exec_command', 'OUT', 'OUT', 'U:S']);
+  // llama.cpp would refuse the request for a pattern that is not anchored.
+  expect(JSON.stringify(first.body.tools)).not.toMatch(/"pattern":"[^^]/);
   expect(asksForSummary(summarising)).toBe(true);
   expect(summarising.outputs[2]).toContain('hello');
   expect(last.story).toEqual(['U:U', SUMMARY]);

@@ -48,6 +48,13 @@ describe('the tools on offer', () => {
     expect(offer.warnings).toEqual(['MCP server "mock" has tools that are left out: bad (malformed).']);
   });
 
+  test('lose the patterns that llama.cpp would refuse, and keep the anchored ones', async () => {
+    const properties = { pattern: { type: 'string', pattern: '\\S' }, id: { type: 'string', pattern: '^\\d+$' } };
+    const tools = [{ name: 'act', inputSchema: { type: 'object', properties } }];
+    const offer = await mcpWith([mockServer({ tools }).config]).offer();
+    expect(offer.tools[0]?.spec.parameters.properties).toEqual({ pattern: { type: 'string' }, id: properties.id });
+  });
+
   test('are replayed only if read-only or idempotent, and never ask for approval if read-only', async () => {
     const hints = [{}, { idempotentHint: true }, { readOnlyHint: true }];
     const server = mockServer({ tools: hints.map((annotations, index) => ({ name: `t${index}`, annotations })) });

@@ -3,6 +3,7 @@ import { createHash } from 'node:crypto';
 import type { Tool as Definition } from '@modelcontextprotocol/sdk/types.js';
 import { headAndTail } from '../../../protocol/text.ts';
 import type { ToolSpec } from '../../sampling/model.ts';
+import { withoutLoosePatterns } from '../arguments.ts';
 
 const MAX_NAME = 64;
 const MAX_DESCRIPTION = 8000;
@@ -11,7 +12,7 @@ export function specOf(server: string, { name, title, description, inputSchema }
   return {
     name: nameOf(server, name),
     description: headAndTail(description ?? title ?? name, MAX_DESCRIPTION),
-    parameters: parametersOf(inputSchema),
+    parameters: withoutLoosePatterns(parametersOf(inputSchema)),
   };
 }
 
