@@ -15,7 +15,7 @@ const STORE_RETRY_MS = 500;
 /** For ten minutes. Then the attempt fails, so that the fault shows in the Temporal UI. */
 const STORE_TRIES = 1200;
 
-export interface Job extends Pick<Site, 'cwd' | 'since' | 'save'> {
+export interface Job extends Pick<Site, 'cwd' | 'since' | 'patches' | 'save'> {
   services: Services;
   threadId: string;
   turnId: string;
@@ -44,13 +44,13 @@ export async function withJob<T>(services: Services, ref: TurnRef, work: (job: J
   const unsubscribe = store.subscribe(threadId, found.seq, notice);
   let settings: JobSettings | undefined;
   try {
-    const { cwd, since, save, transact, fault } = await services.workspaces.enter(found, interrupt.signal);
+    const { cwd, since, patches, save, transact, fault } = await services.workspaces.enter(found, interrupt.signal);
     // A restore takes time, and writes to the log.
     const state = workspaceOwner(found) ? await store.state(threadId) : found;
     const turn = openTurn(state, turnId);
     const ancestors = await ancestorsOf(store, state);
     return await work({
-      ...{ services, threadId, turnId, state, turn, cwd, since, save, interrupted: interrupt.signal },
+      ...{ services, threadId, turnId, state, turn, cwd, since, patches, save, interrupted: interrupt.signal },
       get settings() {
         if (fault) throw fault;
         return (settings ??= settingsFor(services, state, ancestors));

@@ -2,6 +2,7 @@ import type { ImageRef } from '../../protocol/items.ts';
 import type { ToolDetail, ToolStatus } from '../../protocol/tool-detail.ts';
 import type { ToolSpec } from '../sampling/model.ts';
 import type { JobSettings } from '../settings.ts';
+import type { Journal } from './apply-patch/journal.ts';
 
 export interface ToolContext {
   threadId: string;
@@ -15,6 +16,8 @@ export interface ToolContext {
   /** Changes with each restore of a portable workspace. What this host noted under another value is of other files. */
   since?: number;
   settings: JobSettings;
+  /** The journal of a portable workspace, which has its own. */
+  patches?: Journal;
   /** The call's escalation was approved. */
   approved: boolean;
   /** In `recover`: whatever the earlier attempt started has left a trace on this host. */

@@ -1,4 +1,4 @@
-/** This host's copy of a portable workspace: `workspaces/THREAD/` in the home, with `files/`, `git/` and `record.json`. */
+/** This host's copy of a portable workspace: `workspaces/THREAD/` in the home, with its files and their records. */
 import { randomUUID } from 'node:crypto';
 import { existsSync, mkdirSync, readdirSync, realpathSync, renameSync, rmSync, statSync, utimesSync } from 'node:fs';
 import { writeFileSync } from 'node:fs';
@@ -11,6 +11,7 @@ import type { Store } from '../../store/store.ts';
 import { BOOT } from '../commands/processes.ts';
 import { readJson } from '../commands/records.ts';
 import { withFileLock } from '../file-lock.ts';
+import { createJournal, type Journal } from '../tools/apply-patch/journal.ts';
 
 /** It exists only while the files are whole. */
 export interface CopyRecord {
@@ -32,6 +33,7 @@ export interface SetupResult {
 export class HostCopy implements Copy {
   readonly folder: string;
   readonly git: Git;
+  readonly patches: Journal;
   private readonly root: string;
   private readonly recordFile: string;
 
@@ -42,6 +44,7 @@ export class HostCopy implements Copy {
     this.root = join(realpathSync(home), 'workspaces', ownerId);
     this.folder = join(this.root, 'files');
     this.git = new Git(join(this.root, 'git'));
+    this.patches = createJournal(join(this.root, 'patches'), { prunes: false });
     this.recordFile = join(this.root, 'record.json');
   }
 
@@ -81,7 +84,7 @@ export class HostCopy implements Copy {
 
   /** For a copy that has no record. */
   async restore(store: Store, snapshot: string, lease: number): Promise<CopyRecord> {
-    await Promise.all([this.folder, this.git.folder].map(removeFolder));
+    await Promise.all([this.folder, this.git.folder, join(this.root, 'patches')].map(removeFolder));
     mkdirSync(this.folder);
     Git.create(this.git.folder);
     await restoreSnapshot(store, this, snapshot);

@@ -6,6 +6,7 @@ import type { Transaction } from '../../store/log.ts';
 import { GitError } from '../../store/snapshots/git.ts';
 import { nextSnapshot } from '../../store/snapshots/snapshots.ts';
 import { readState } from '../../store/store.ts';
+import type { Journal } from '../tools/apply-patch/journal.ts';
 import { announce, runSetup, type SetupLink } from './arrival.ts';
 import { type CopyRecord, HostCopy } from './copy.ts';
 import { checkLease, type Link, takeLease } from './lease.ts';
@@ -21,6 +22,8 @@ export interface Site {
   cwd: string;
   /** The `seq` at which the thread came to these files. What it began before that, it began on others. */
   since: number;
+  /** Of a portable workspace. A restore empties it, since its receipts speak of files that are gone. */
+  patches?: Journal;
   /** As `Store.transact`, but it fails for good once the files have moved on. */
   transact: <T>(work: (tx: Transaction) => T | Promise<T>) => Promise<T>;
   /** Makes the files durable. Call it before logging a result that may speak of a change to them. */
@@ -154,7 +157,7 @@ export class Workspaces {
     const save = () => this.save(copy, lease).catch((error: unknown) => tellUnsaved(transact, error));
     const since =
       state.restored?.lease === lease ? state.restored.seq : await transact((tx) => announce(tx, host, record, setup));
-    return { cwd: copy.folder, since, transact, save };
+    return { cwd: copy.folder, since, patches: copy.patches, transact, save };
   }
 
   /** One at a time from the first look at the files to the log, so that no snapshot follows a newer one. */
@@ -163,7 +166,8 @@ export class Workspaces {
     const { ownerId } = copy;
     const saving = copy.exclusively(detached, async () => {
       const previous = checkLease(await store.state(ownerId), lease).snapshot;
-      const snapshot = await nextSnapshot(store, ownerId, copy, previous);
+      // Between patches, or a move could make half of one permanent.
+      const snapshot = await copy.patches.exclusively(detached, () => nextSnapshot(store, ownerId, copy, previous));
       if (snapshot === previous) return;
       await store.transact(ownerId, (tx) => {
         checkLease(tx.state, lease);

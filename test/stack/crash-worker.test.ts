@@ -6,15 +6,17 @@ import { openOutput } from '../../activities/commands/output-reader.ts';
 import { readRecord } from '../../activities/commands/records.ts';
 import { commandFolder } from '../../store/command-output.ts';
 import { GATED_TOOLS, gatedCommand, started, until, watchThroughout } from '../support/crash.ts';
+import { filesOf } from '../support/portable.ts';
 import { endOf, eventOf, eventsOf, startRig } from '../support/rig.ts';
 
 const LONG = { yield_time_ms: 30_000 };
+const PATCH = '*** Begin Patch\n*** Update File: first\n+two\n*** Update File: second\n+two\n*** End Patch';
 const preloading = (file: string) => ({ nodeArgs: ['--import', new URL(`../fixtures/${file}`, import.meta.url).href] });
 
-async function startJob(options = {}, workerOptions = {}) {
+async function startJob(options = {}, workerOptions = {}, threadOptions = {}) {
   const rig = await startRig({ ...options, worker: false });
   const worker = await rig.spawnWorker({ tools: GATED_TOOLS, ...workerOptions });
-  const thread = await rig.thread();
+  const thread = await rig.thread(threadOptions);
   await thread.send('U');
   return { rig, worker, thread, next: rig.model.next };
 }
@@ -90,9 +92,7 @@ test('a command that was claimed and never started is started by the next worker
 test('a patch that a kill left half written is applied once by the next worker', async () => {
   const files = { first: 'one\n', second: 'one\n' };
   const { rig, worker, thread, next } = await startJob({ files }, preloading('die-in-mid-patch.js'));
-  (await next())
-    .patch('*** Begin Patch\n*** Update File: first\n+two\n*** Update File: second\n+two\n*** End Patch')
-    .finish();
+  (await next()).patch(PATCH).finish();
   await until(() => !worker.isAlive());
   expect([rig.read('first'), rig.read('second')]).toEqual(['one\ntwo\n', 'one\n']);
 
@@ -103,6 +103,25 @@ test('a patch that a kill left half written is applied once by the next worker',
   expect(await endOf(thread)).toMatchObject({ status: 'completed' });
   expect([rig.read('first'), rig.read('second')]).toEqual(['one\ntwo\n', 'one\ntwo\n']);
   expect(readdirSync(rig.workspace).sort()).toEqual(['first', 'second']);
+});
+
+test('a snapshot never holds half a patch', async () => {
+  const files = { first: 'one\n', second: 'one\n' };
+  const { rig, worker, thread, next } = await startJob({ files }, preloading('die-in-mid-patch.js'), {
+    portable: true,
+  });
+  (await next()).patch(PATCH).finish();
+  await until(() => !worker.isAlive());
+
+  // It saves the workspace, while Temporal has yet to notice that the patch has lost its worker.
+  await rig.startWorker();
+  await thread.shell('true');
+
+  const patched = { first: 'one\ntwo\n', second: 'one\ntwo\n' };
+  expect([files, patched]).toContainEqual(await filesOf(thread));
+  rig.model.script((reply) => reply.answer('A'));
+  await endOf(thread);
+  expect(await filesOf(thread)).toEqual(patched);
 });
 
 test('a command that is lost with its supervisor is reported as unknown, with its output so far', async () => {

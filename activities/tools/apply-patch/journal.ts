@@ -1,7 +1,7 @@
 /**
  * Makes a patch happen once, whole or not at all, across crashes. In `folder`:
  *
- * - `lock` lets one patch run at a time, among all the workers of the home.
+ * - `lock` lets one patch run at a time, among all the workers of the host.
  * - `pending.json` is the intent of the patch that is being written. Whoever takes the lock and finds it, undoes it.
  * - `receipts/` has the result of each finished call. Writing it is the commit.
  */
@@ -23,7 +23,8 @@ export interface Journal {
   commit(call: string, writes: Write[], result: ToolResult): Promise<ToolResult>;
 }
 
-export function createJournal(folder: string): Journal {
+/** A journal that is removed with its files needs no pruning. */
+export function createJournal(folder: string, { prunes = true } = {}): Journal {
   const pendingFile = join(folder, 'pending.json');
   const receipts = join(folder, 'receipts');
   const receiptFile = (call: string): string => join(receipts, hashOf(call));
@@ -60,7 +61,7 @@ export function createJournal(folder: string): Journal {
     return withFileLock(join(folder, 'lock'), signal, async () => {
       const pending = await load<{ call: string; intent: Intent }>(pendingFile);
       if (pending) await settle(pending.call, pending.intent);
-      await prune();
+      if (prunes) await prune();
       return work();
     });
   }

@@ -40,12 +40,12 @@ const DIFF_BUDGET = 200_000;
 const LETTERS = { add: 'A', update: 'M', delete: 'D' } as const;
 const asFunction = jsonTool('apply_patch', DESCRIPTION, z.object({ input: z.string().describe('The whole patch.') }));
 
-/** Its journal is kept in `home`. */
+/** The journal of local folders is kept in `home`. */
 export function applyPatchTool({ home }: { home: string }): Tool<Patch> {
-  const journal = createJournal(join(home, 'patches'));
+  const shared = createJournal(join(home, 'patches'));
 
   async function apply({ operations }: Patch, context: ToolContext, recovering: boolean): Promise<ToolResult> {
-    const { cwd, settings, approved, interrupted, detached } = context;
+    const { cwd, settings, approved, interrupted, detached, patches: journal = shared } = context;
     const started = performance.now();
     const call = `${context.threadId}:${context.callKey}:${context.since ?? 0}`;
 
