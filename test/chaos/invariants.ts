@@ -23,6 +23,16 @@ export function* violations(job: FinishedJob, sights: Map<string, Sight[]>, ledg
   }
 }
 
+/** This needs no finished job, so it is asked before each kill. */
+export function repeatedEffects(ledger: string) {
+  return repeats(linesOf(ledger, 'effects'));
+}
+
+function repeats(effects: string[]) {
+  const repeated = new Set(effects.filter((effect, place) => effects.indexOf(effect) !== place));
+  return [...repeated].map((effect) => `${effect} happened ${count(effects, effect)} times`);
+}
+
 function* inputsArriveOnceAndInOrder({ id, sent, logs }: FinishedJob, sights: Sight[]) {
   const delivered = ofType(logs.get(id)!, 'input.delivered').map(({ input_id }) => input_id);
   const firstSeen = [...new Set(sights.flatMap(({ inputs }) => inputs))];
@@ -44,8 +54,8 @@ function* effectsHappenOnce(job: FinishedJob, noted: string[]) {
   const mail = ofType(job.logs.get(job.id)!, 'input.delivered').flatMap(({ text }) => text.match(EFFECT) ?? []);
   const effects = [...noted.filter((effect) => effect.split(/[:.]/)[1] === job.id), ...left, ...mail];
   const calls = [...job.logs.values()].flatMap(callsOf);
+  yield* repeats(effects);
   for (const effect of new Set(effects)) {
-    if (count(effects, effect) > 1) yield `${effect} happened ${count(effects, effect)} times`;
     if (!calls.some((call) => call.effect === effect)) yield `${effect} happened, and the log has no call for it`;
   }
   for (const { name, effect, results } of calls) {

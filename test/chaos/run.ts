@@ -1,10 +1,11 @@
 /** One chaos run: jobs go on all the time, and processes are killed under them. It stops at the first violation. */
 import { EventEmitter, once, setMaxListeners } from 'node:events';
+import { watch } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { startAgent } from './agent.ts';
 import { type Cluster, startCluster, type StoreKind } from './cluster.ts';
-import { violations } from './invariants.ts';
+import { repeatedEffects, violations } from './invariants.ts';
 import { type FinishedJob, runJob } from './job.ts';
 import { type Random, randomFor } from './random.ts';
 
@@ -13,6 +14,8 @@ const JOBS_AT_ONCE = 4;
 const MOMENTS = [
   ...['input.admitted', 'turn.started', 'sample.started', 'item.completed', 'tool.started', 'tool.completed'],
   ...['hook.started', 'compaction.started', 'agent.spawned', 'turn.completed'],
+  // The gap between an effect and its result is where a repeat would come from.
+  ...Array<string>(5).fill('an effect'),
 ];
 const MOMENT_WAIT_MS = 8000;
 /** Long enough for its leases to lapse. */
@@ -37,6 +40,7 @@ export async function runChaos(options: Options) {
   const failure = new AbortController();
   const { signal } = failure;
   setMaxListeners(0, signal);
+  watch(join(cluster.ledger, 'effects'), { signal }, () => events.emit('an effect'));
   const victims: string[] = [];
   const finished: FinishedJob[] = [];
   const open = new Set<string>();
@@ -54,8 +58,7 @@ export async function runChaos(options: Options) {
         signal,
       };
       const job = await runJob(random.pick(cluster.clients), { ...place, onEvent: ({ type }) => events.emit(type) });
-      const found = [...violations(job, agent.sights, cluster.ledger)];
-      if (found.length > 0) throw new Error(found.join('\n'));
+      refuse([...violations(job, agent.sights, cluster.ledger)]);
       open.delete(id);
       finished.push(job);
     }
@@ -64,6 +67,7 @@ export async function runChaos(options: Options) {
   async function killAtRandom() {
     const random = randomFor(seed, 'kills');
     while (victims.length < kills) {
+      refuse(repeatedEffects(cluster.ledger));
       const moment = random.pick(MOMENTS);
       const came = await once(events, moment, { signal: AbortSignal.timeout(MOMENT_WAIT_MS) }).catch(() => false);
       await sleep(random.below(2) * random.below(300), undefined, { signal });
@@ -86,6 +90,10 @@ export async function runChaos(options: Options) {
     await cluster.stop();
     await agent.close();
   }
+}
+
+function refuse(found: string[]) {
+  if (found.length > 0) throw new Error(found.join('\n'));
 }
 
 /** Resolves, with the victim's name, once it is back. */
