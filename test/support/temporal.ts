@@ -1,4 +1,4 @@
-import { mkdtempSync, rmSync } from 'node:fs';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { TestProject } from 'vitest/node';
@@ -15,12 +15,21 @@ declare module 'vitest' {
 
 export type TestTemporal = Awaited<ReturnType<typeof startTemporal>>;
 
+interface Options {
+  plain?: boolean;
+  ui?: boolean;
+  /** The file of an earlier server, to go on from. */
+  database?: Buffer;
+}
+
 /** A real dev server on a temporary file. A `plain` one has Temporal's default settings and no search attributes. */
-export async function startTemporal({ plain = false, ui = false } = {}) {
+export async function startTemporal({ plain = false, ui = false, database }: Options = {}) {
   const cli = await findProgram('temporal', process.env, console.error);
   const folder = mkdtempSync(join(tmpdir(), 'longhaul-temporal-'));
   const [port, uiPort] = await freePorts([0, 0]);
-  const args = devServerArgs({ file: join(folder, 'temporal.db'), port, uiPort: ui ? uiPort : undefined });
+  const file = join(folder, 'temporal.db');
+  if (database) writeFileSync(file, database);
+  const args = devServerArgs({ file, port, uiPort: ui ? uiPort : undefined });
   const start = () => spawnServer(cli, plain ? args : [...args, ...TUNING_ARGS], announcesReady);
   let child = await start();
   const kill = () => endServer(child, 'SIGKILL');
@@ -28,6 +37,7 @@ export async function startTemporal({ plain = false, ui = false } = {}) {
     address: `${LOOPBACK}:${port}`,
     uiUrl: ui ? `http://${LOOPBACK}:${uiPort}` : undefined,
     cli,
+    file,
     get pid() {
       return child.pid!;
     },
