@@ -29,7 +29,7 @@ interface Options {
   workspace: string;
   portable: boolean;
   random: Random;
-  onEvent(event: ThreadEvent): void;
+  onEvent: (event: ThreadEvent) => void;
   signal: AbortSignal;
 }
 
