@@ -36,18 +36,23 @@ export class Backend {
   }
 
   /** Makes a call to Temporal, again and again while the server is away or busy. So `call` must be idempotent. */
-  async persistently<T>(call: (temporal: TemporalClient) => Promise<T>): Promise<T> {
+  async persistently<T>(call: (temporal: TemporalClient, isLastTry: boolean) => Promise<T>): Promise<T> {
     let deadline = Date.now() + PATIENCE_MS;
     for (let delay = 20; ; delay = Math.min(delay * 2, 500)) {
       const temporal = await this.temporal();
+      const isLastTry = Date.now() > deadline;
       try {
-        return await temporal.withDeadline(Date.now() + CALL_TIMEOUT_MS, () => call(temporal));
+        return await temporal.withDeadline(Date.now() + CALL_TIMEOUT_MS, () => call(temporal, isLastTry));
       } catch (error) {
         const cause = rootCause(error);
         const code = (cause as { code?: number }).code ?? 0;
         if (error instanceof UsageError) throw error;
         if (code === RESOURCE_EXHAUSTED) deadline = Date.now() + PATIENCE_MS;
-        if (HOPELESS.has(code) || (error as Error).name === 'NamespaceNotFoundError' || Date.now() > deadline) {
+        if (
+          HOPELESS.has(code) ||
+          (error as Error).name === 'NamespaceNotFoundError' ||
+          (isLastTry && Date.now() > deadline)
+        ) {
           const advice = 'Check it with `longhaul doctor`.';
           throw new Error(`Temporal at ${this.connected?.address} failed: ${messageOf(cause)}. ${advice}`, { cause });
         }

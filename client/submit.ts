@@ -10,8 +10,6 @@ import type { Backend } from './backend.ts';
 import { type SendOptions, settingsOf, turnOptionsOf } from './options.ts';
 
 const MAX_SCHEMA_BYTES = 1024 * 1024;
-/** Within the client's patience, so that a slow worker gives a receipt and not an error that leaves the caller guessing. */
-const ANSWER_MS = 12_000;
 
 /** `deferred`: no worker is up, or none answered in time. Temporal holds the input until the shell decides on it. */
 export type Receipt = (Answer | { status: 'deferred' }) & {
@@ -35,10 +33,9 @@ export async function submit(
   const start = { ...shellOptions(threadId, backend.taskQueue), staticSummary: asText(title || preview(text)) };
   // Not the input's id: a refused input may be sent again, and must then get a fresh answer.
   const updateId = randomUUID();
-  const due = Date.now() + ANSWER_MS;
-  const answer = await backend.persistently(async ({ workflow }) => {
-    // If an unanswered update got through after all, the input's id makes one of the two.
-    if (Date.now() > due || (await backend.liveHosts()).size === 0) {
+  const answer = await backend.persistently(async ({ workflow }, isLastTry) => {
+    // A signal needs no worker. If an unanswered update got through after all, the input's id makes one of the two.
+    if (isLastTry || (await backend.liveHosts()).size === 0) {
       // No worker will look at the thread before this input counts as accepted.
       await backend.store.touch(threadId);
       await workflow.signalWithStart(SHELL_WORKFLOW, { ...start, signal: steerSignal, signalArgs: [submission] });
