@@ -8,6 +8,7 @@ import { totalTokens, type Usage } from '../../protocol/usage.ts';
 import type { Item } from '../codex/items.ts';
 import type { Host } from './host.ts';
 import { uuidOf } from './ids.ts';
+import { PROFILES } from './params.ts';
 
 export type ItemShape = { type: string; id: string } & Record<string, unknown>;
 
@@ -61,7 +62,8 @@ export function settingsShape(settings: ResolvedSettings, cwd: string): Record<s
 export function updatedSettingsShape(settings: ResolvedSettings, cwd: string): object {
   const { sandbox: sandboxPolicy, reasoningEffort: effort, ...rest } = settingsShape(settings, cwd);
   const collaborationMode = { mode: 'default', settings: { model: settings.model, reasoning_effort: effort } };
-  return { ...rest, sandboxPolicy, effort, collaborationMode };
+  const activePermissionProfile = { id: Object.entries(PROFILES).find(([, mode]) => mode === settings.sandbox)?.[0] };
+  return { ...rest, sandboxPolicy, activePermissionProfile, effort, collaborationMode };
 }
 
 /** `waiting` is absent where no turn is open. */

@@ -9,7 +9,7 @@ import { readHistory } from '../history.ts';
 import { uuidOf } from '../ids.ts';
 import { ofThread, paging, settings, settingsFrom } from '../params.ts';
 import { type Method, method, type Session } from '../session.ts';
-import { settingsShape, threadShape, type TurnShape } from '../shapes.ts';
+import { settingsShape, threadShape, type TurnShape, updatedSettingsShape } from '../shapes.ts';
 import { itemsView, turnsPage } from './history.ts';
 
 const opening = settings.extend({
@@ -53,7 +53,12 @@ export const THREADS: Record<string, Method> = {
   }),
 
   'thread/settings/update': method(settings.extend(ofThread.shape), async (params, session) => {
-    await configure(session, await session.thread(params.threadId), settingsFrom(params));
+    const thread = await session.thread(params.threadId);
+    await configure(session, thread, settingsFrom(params));
+    // The UI holds its input back until it hears this, and an update that changes nothing leaves no event.
+    const { settings: now, cwd } = await thread.status();
+    const threadSettings = updatedSettingsShape(session.host.resolve(now), cwd);
+    session.notify('thread/settings/updated', { threadId: uuidOf(thread.id), threadSettings });
     return {};
   }),
 
