@@ -98,6 +98,18 @@ export interface SampleRequest extends TurnRef {
 export interface CallRef {
   index: number;
   summary: string;
+  /** The index of the call that must end before this one starts. */
+  after?: number;
+}
+
+/** Calls run side by side, but a model that writes a patch and then a command expects the command to see the patch. */
+export function callRefs(calls: readonly { index: number; name: string; summary: string }[]): CallRef[] {
+  let patch: number | undefined;
+  return calls.map(({ index, name, summary }) => {
+    const after = patch;
+    if (name === 'apply_patch') patch = index;
+    return { index, summary, after };
+  });
 }
 
 export interface EarlyCalls {

@@ -12,7 +12,9 @@ export async function sampleAndDrainTools(turn: Turn, inputs: string[]): Promise
   const running = new Map<number, Promise<Done>>();
   const start = (calls: CallRef[]) => {
     for (const call of calls.filter(({ index }) => !running.has(index))) {
-      const done = runCall(turn, step, call);
+      const first = call.after === undefined ? Promise.resolve() : running.get(call.after);
+      if (!first) continue; // Its signal overtook the patch's. The sample's result lists both.
+      const done = first.then(() => runCall(turn, step, call));
       done.catch(() => {}); // It is awaited below, but may fail before then.
       running.set(call.index, done);
     }

@@ -1,6 +1,6 @@
 /** Writes one attempt's stream to the log, in as few transactions as promptness allows. */
 import type { BodyOf } from '../../protocol/events.ts';
-import type { CallRef } from '../../protocol/lap.ts';
+import { type CallRef, callRefs } from '../../protocol/lap.ts';
 import type { OpenTurn } from '../../protocol/thread-state.ts';
 import type { Transaction } from '../../store/log.ts';
 import type { Job } from '../job.ts';
@@ -78,8 +78,11 @@ export class Recorder {
     const deltas = this.deltas.splice(0);
     const items = this.items.splice(0, this.items.findLastIndex(({ item }) => item.type === 'call') + 1);
     if (deltas.length + items.length === 0) return;
-    await fenced(this.job, this.epoch, (tx) => this.write(tx, deltas, items));
-    const calls = items.flatMap(({ index, summary }) => (summary === undefined ? [] : { index, summary }));
+    const calls = await fenced(this.job, this.epoch, (tx, { step }) => {
+      const earlier = step?.calls.length;
+      this.write(tx, deltas, items);
+      return callRefs(step?.calls ?? []).slice(earlier);
+    });
     if (calls.length > 0) this.listener.onCommitted(calls);
   }
 

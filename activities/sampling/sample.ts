@@ -1,6 +1,6 @@
 /** One step's request to the model. Its result is read from the log, so a retry gives the same. */
 import type { StepReason } from '../../protocol/events.ts';
-import type { Obstacle, SampleRequest, SampleResult } from '../../protocol/lap.ts';
+import { callRefs, type Obstacle, type SampleRequest, type SampleResult } from '../../protocol/lap.ts';
 import type { Step, ThreadState } from '../../protocol/thread-state.ts';
 import { type Job, lastInput, withJob } from '../job.ts';
 import type { Services } from '../services.ts';
@@ -39,10 +39,9 @@ function resultOf(state: ThreadState, request: SampleRequest, obstacle: Obstacle
   if (obstacle || (step && !step.sample)) {
     return { ...(obstacle ?? { kind: 'context_full' }), ...common, reasons: step?.reasons ?? request.reasons };
   }
-  const calls = (step?.calls ?? []).map(({ index, summary }) => ({ index, summary }));
   return {
     kind: 'sampled',
-    calls,
+    calls: callRefs(step?.calls ?? []),
     ...common,
     reasons: step ? followUpReasons(step, state) : [],
     last_input: lastInput(state),

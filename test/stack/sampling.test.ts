@@ -53,6 +53,25 @@ test('calls run in parallel, all are awaited, and their outputs come in call ord
   expect(await endOf(thread)).toMatchObject({ status: 'completed', steps: 2 });
 });
 
+test('a command that follows a patch in one response sees the patch', async () => {
+  const slowPatch = [{ matcher: 'apply_patch', hooks: [{ type: 'command', command: gate('go') }] }];
+  const rig = await startRig({ hooks: { PreToolUse: slowPatch } });
+  const thread = await rig.thread();
+  await thread.send('U');
+
+  (await rig.model.next())
+    .exec('echo before')
+    .patch('*** Begin Patch\n*** Add File: new\n+patched\n*** End Patch')
+    .exec('cat new')
+    .finish();
+  await eventOf(thread, 'tool.completed');
+  rig.write('go', '');
+
+  expect((await rig.model.next()).answer('A').outputs[2]).toContain('patched');
+  expect((await eventsOf(thread, 'tool.completed')).map(({ index }) => index)).toEqual([0, 1, 2]);
+  await endOf(thread);
+});
+
 test('an unknown tool, malformed arguments and a tool that fails each go back to the model as an output', async () => {
   const run = () => Promise.reject(new Error('The printer is on fire.'));
   const rig = await startRig({
