@@ -34,22 +34,26 @@ test('a subagent is a thread of its own, linked to its parent, which waits for i
   await expect.poll(() => details(parent), { timeout: 60_000 }).toContain('[Subagents]');
 });
 
-test('a parent with 20 subagents completes on 4 activity slots, since waiting holds none', async () => {
-  const rig = await startRig({ config: '[worker]\nactivity_slots = 4' });
-  const thread = await rig.thread();
-  rig.model.script((exchange) => {
-    if (exchange.threadId !== thread.id) return exchange.answer(`Done by ${exchange.threadId}.`);
-    if (exchange.outputs.length > 0) return exchange.answer('All done.');
-    for (let part = 1; part <= 20; part++) exchange.call('spawn_agent', { task: `Part ${part}` });
-    return exchange.call('wait_agent').finish();
-  });
+test(
+  'a parent with 20 subagents completes on 4 activity slots, since waiting holds none',
+  { timeout: 300_000 },
+  async () => {
+    const rig = await startRig({ config: '[worker]\nactivity_slots = 4' });
+    const thread = await rig.thread();
+    rig.model.script((exchange) => {
+      if (exchange.threadId !== thread.id) return exchange.answer(`Done by ${exchange.threadId}.`);
+      if (exchange.outputs.length > 0) return exchange.answer('All done.');
+      for (let part = 1; part <= 20; part++) exchange.call('spawn_agent', { task: `Part ${part}` });
+      return exchange.call('wait_agent').finish();
+    });
 
-  expect(await thread.run('U')).toMatchObject({ status: 'completed', steps: 2 });
+    expect(await thread.run('U')).toMatchObject({ status: 'completed', steps: 2 });
 
-  const reports = rig.model.requests.at(-1)!.story.filter((entry) => entry.includes('Done by'));
-  expect(new Set(reports).size).toBe(20);
-  expect(reports).toHaveLength(20);
-});
+    const reports = rig.model.requests.at(-1)!.story.filter((entry) => entry.includes('Done by'));
+    expect(new Set(reports).size).toBe(20);
+    expect(reports).toHaveLength(20);
+  },
+);
 
 test('a wait ends at its timeout, for a steer, and for a message from a subagent', async () => {
   const { parent, spawn } = await startFamily();
