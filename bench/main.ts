@@ -6,8 +6,10 @@ import { findProgram } from '../worker/programs.ts';
 import { latency, listing, starting } from './measures/latency.ts';
 import { crowd, parked, subagents, throughput } from './measures/load.ts';
 import { compactions, growth, integrationLimit, longTurn } from './measures/long-jobs.ts';
+import { portable } from './measures/portable.ts';
 import { recovery } from './measures/recovery.ts';
 import { commandSteps, embeddedSteps, emptySteps } from './measures/steps.ts';
+import { trace } from './measures/trace.ts';
 import type { Row } from './support/figures.ts';
 import { inProject } from './support/machine.ts';
 
@@ -27,6 +29,8 @@ const MEASURES: Record<string, () => AsyncGenerator<Row>> = {
   starting,
   listing,
   recovery,
+  portable,
+  trace,
 };
 
 const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(MEASURES);
