@@ -224,3 +224,39 @@ test("a provider gets its own key, headers and query, and nothing of OpenAI's fr
   expect(keyed.path).toBe('/v1/responses?v=a%26b');
   expect(basic.headers.authorization).toBe('Basic abc');
 });
+
+describe("within OpenAI's limits", () => {
+  async function bodyOf(wireApi, items, changes) {
+    const { model, sample } = await wire({ wireApi });
+    model.script((reply) => reply.answer('ok'));
+    await sample([BASE, user('go'), ...items], changes);
+    return model.requests[0].body;
+  }
+
+  test.each(APIS)('on %s, long thread ids get short cache keys that differ', async (wireApi) => {
+    const keyOf = async (threadId) => (await bodyOf(wireApi, [], { threadId })).prompt_cache_key;
+    const keys = [await keyOf(`${'t'.repeat(64)}1`), await keyOf(`${'t'.repeat(64)}2`)];
+    expect(new Set(keys).size).toBe(2);
+    for (const key of keys) expect(key.length).toBeLessThanOrEqual(64);
+  });
+
+  test("another provider's long call id is shortened, in the call and in its output", async () => {
+    const native = { origin: 'elsewhere', value: {} };
+    const call = { type: 'call', call_id: 'c'.repeat(65), name: 'exec_command', arguments: '{}', native };
+    const { input } = await bodyOf('responses', [call, ...outputsFor([call])]);
+    expect(input.at(-2).call_id.length).toBeLessThanOrEqual(64);
+    expect(input.at(-1).call_id).toBe(input.at(-2).call_id);
+  });
+
+  test('a model with no reasoning is not asked for it', async () => {
+    const includeFor = async (name) => (await bodyOf('responses', [], { model: { ...other, name } })).include;
+    expect(await includeFor('gpt-4.1')).toBeUndefined();
+    expect(await includeFor('gpt-5.5')).toEqual(['reasoning.encrypted_content']);
+  });
+
+  test('an output schema with a keyword that strict decoding lacks is not sent as strict', async () => {
+    const properties = { n: { oneOf: [{ type: 'string' }, { type: 'number' }] } };
+    const outputSchema = { type: 'object', properties, required: ['n'], additionalProperties: false };
+    expect((await bodyOf('responses', [], { outputSchema })).text.format.strict).toBe(false);
+  });
+});

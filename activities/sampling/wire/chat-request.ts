@@ -2,6 +2,7 @@
 import type { CallItem, Item, ModelItem, OutputItem, PromptItem } from '../../../protocol/items.ts';
 import {
   answerFormat,
+  cacheKey,
   digest,
   endsWithMessage,
   functionTool,
@@ -21,7 +22,7 @@ export const chatRequest: RequestFormat = {
   historyField: 'messages',
   fields: ({ model, threadId, tools, provider, outputSchema }) => ({
     model: model.name,
-    ...(!NO_CACHE_KEY.test(provider.baseUrl) && { prompt_cache_key: threadId }),
+    ...(!NO_CACHE_KEY.test(provider.baseUrl) && { prompt_cache_key: cacheKey(threadId) }),
     stream: true,
     stream_options: { include_usage: true },
     ...(model.effort && { reasoning_effort: model.effort }),

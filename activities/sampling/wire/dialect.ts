@@ -46,6 +46,13 @@ export function digest(text: string): string {
   return createHash('sha256').update(text).digest('hex').slice(0, 9);
 }
 
+/** OpenAI refuses a longer cache key or call id. */
+export const MAX_ID_LENGTH = 64;
+
+export function cacheKey(threadId: string): string {
+  return threadId.length > MAX_ID_LENGTH ? digest(threadId) : threadId;
+}
+
 export function nativeFor(item: ModelItem, { origin }: WireRequest): Json | undefined {
   return item.native?.origin === origin ? item.native.value : undefined;
 }
@@ -96,9 +103,13 @@ export function answerFormat(schema: Json): Json {
   return { name: 'final_answer', strict: isClosed(schema), schema };
 }
 
-/** Strict decoding refuses a schema in which an object has optional or unlisted properties. */
+const NOT_STRICT =
+  /^(allOf|oneOf|not|if|contains|uniqueItems|propertyNames|dependent(Required|Schemas)|(pattern|min|max)Properties)$/;
+
+/** Strict decoding refuses those keywords, and a schema in which an object has optional or unlisted properties. */
 function isClosed(node: unknown): boolean {
   if (typeof node !== 'object' || node === null) return true;
+  if (Object.keys(node).some((key) => NOT_STRICT.test(key))) return false;
   const { type, properties, required, additionalProperties } = node as Json;
   if ([type].flat().includes('object')) {
     const listed = Array.isArray(required) ? required : [];

@@ -3,24 +3,30 @@ import type { CallItem, Item, OutputItem, PromptItem } from '../../../protocol/i
 import type { ToolSpec } from '../model.ts';
 import {
   answerFormat,
+  cacheKey,
+  digest,
   endsWithMessage,
   functionTool,
   GO_ON,
   imageUrls,
+  MAX_ID_LENGTH,
   nativeFor,
   replayedArguments,
 } from './dialect.ts';
 import type { Json, RequestFormat, WireRequest } from './dialect.ts';
+
+/** These have no reasoning, and refuse a request that asks for it in encrypted form. */
+const NO_REASONING = /(^|[/:])(chat)?gpt-[34]/;
 
 export const responsesRequest: RequestFormat = {
   path: '/responses',
   historyField: 'input',
   fields: ({ model, threadId, tools, provider, outputSchema }) => ({
     model: model.name,
-    prompt_cache_key: threadId,
+    prompt_cache_key: cacheKey(threadId),
     stream: true,
     store: false,
-    include: ['reasoning.encrypted_content'],
+    ...(!NO_REASONING.test(model.name) && { include: ['reasoning.encrypted_content'] }),
     ...(model.effort && { reasoning: { effort: model.effort, summary: 'auto' } }),
     ...(outputSchema && { text: { format: { type: 'json_schema', ...answerFormat(outputSchema) } } }),
     ...(tools.length > 0 && {
@@ -53,9 +59,10 @@ async function entries(run: readonly Item[], request: WireRequest): Promise<Json
       continue;
     }
     if (item.type === 'output') {
-      const type = isCustom(unanswered.shift()) ? 'custom_tool_call_output' : 'function_call_output';
+      const call = unanswered.shift();
+      const type = isCustom(call) ? 'custom_tool_call_output' : 'function_call_output';
       const output = item.images?.length ? await contentOf(item, request) : item.text;
-      result.push({ type, call_id: item.call_id, output });
+      result.push({ type, call_id: call ? wireId(call, request) : item.call_id, output });
       continue;
     }
     const native = nativeFor(item, request);
@@ -67,7 +74,8 @@ async function entries(run: readonly Item[], request: WireRequest): Promise<Json
         break;
       }
       case 'call': {
-        const { call_id, name, freeform } = item;
+        const { name, freeform } = item;
+        const call_id = wireId(item, request);
         unanswered.push(item);
         if (isCustom(item)) result.push({ type: 'custom_tool_call', id, call_id, name, input: item.arguments });
         else
@@ -91,6 +99,12 @@ async function entries(run: readonly Item[], request: WireRequest): Promise<Json
     }
   }
   return result;
+}
+
+/** Some gateways keep a signature in a call's id, which only they need back. */
+function wireId(call: CallItem, request: WireRequest): string {
+  const foreign = call.native && !nativeFor(call, request);
+  return foreign && call.call_id.length > MAX_ID_LENGTH ? digest(call.call_id) : call.call_id;
 }
 
 async function contentOf({ text, images }: PromptItem | OutputItem, request: WireRequest): Promise<Json[]> {
