@@ -48,6 +48,6 @@ for await (const line of createInterface({ input: process.stdin })) {
     const result = methods[method](params);
     if (result) send({ id, result });
   } catch (error) {
-    send({ id, error: { code: -32602, message: error.message } });
+    send({ id, error: { code: params.arguments?.code ?? -32602, message: error.message } });
   }
 }

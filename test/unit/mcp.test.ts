@@ -36,14 +36,15 @@ describe('the tools on offer', () => {
   });
 
   test('have schemas that providers accept, and a malformed one is left out with a warning', async () => {
-    const inputSchema = { type: 'object', anyOf: [{ properties: { list: { type: 'array' } } }] };
+    const maybe = { type: ['array', 'null'] };
+    const inputSchema = { type: 'object', properties: { maybe }, anyOf: [{ properties: { list: { type: 'array' } } }] };
     const tools = [
       { name: 'act', inputSchema },
       { name: 'bad', inputSchema: 7 },
     ];
     const offer = await mcpWith([mockServer({ tools }).config]).offer();
     expect(offer.tools.map(({ spec }) => spec.parameters)).toEqual([
-      { type: 'object', properties: { list: { type: 'array', items: {} } } },
+      { type: 'object', properties: { list: { type: 'array', items: {} }, maybe: { ...maybe, items: {} } } },
     ]);
     expect(offer.warnings).toEqual(['MCP server "mock" has tools that are left out: bad (malformed).']);
   });
@@ -100,8 +101,8 @@ describe('a result', () => {
     ]);
   });
 
-  test('that is a protocol error is a failed output', async () => {
-    const result = await mcpWith([mockServer().config]).call('act', { error: 'no such row' });
+  test.each([-32602, -32000, -32001])('that is the protocol error %i is a failed output', async (code) => {
+    const result = await mcpWith([mockServer().config]).call('act', { error: 'no such row', code });
     expect(result).toMatchObject({ status: 'failed', output: expect.stringContaining('no such row') });
   });
 });

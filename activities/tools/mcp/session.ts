@@ -6,7 +6,6 @@ import { StreamableHTTPClientTransport, StreamableHTTPError } from '@modelcontex
 import type { FetchLike } from '@modelcontextprotocol/sdk/shared/transport.js';
 import {
   CallToolResultSchema,
-  ErrorCode,
   McpError,
   PaginatedResultSchema,
   ToolListChangedNotificationSchema,
@@ -135,7 +134,7 @@ export function createSession(server: McpServer, { env, secrets }: Pick<JobSetti
   function causeOf(error: unknown): string {
     const inner = error instanceof Error && error.cause ? `: ${messageOf(error.cause)}` : '';
     const lastWords = alive ? '' : maskSecrets(stderr, secrets).trim().slice(-400);
-    const cause = hasCode(error, ErrorCode.ConnectionClosed) ? 'the connection closed' : messageOf(error) + inner;
+    const cause = isClosed(error) ? 'the connection closed' : messageOf(error) + inner;
     return preview(maskSecrets(lastWords ? `${cause} (${lastWords})` : cause, secrets), 2000);
   }
 
@@ -160,7 +159,7 @@ export function createSession(server: McpServer, { env, secrets }: Pick<JobSetti
         if (isAnswer(error)) {
           return { kind: 'answered', result: { isError: true, content: [{ type: 'text', text: messageOf(error) }] } };
         }
-        const cause = hasCode(error, ErrorCode.RequestTimeout) ? noAnswer(server.toolTimeoutMs) : causeOf(error);
+        const cause = isTimeout(error) ? noAnswer(server.toolTimeoutMs) : causeOf(error);
         await check();
         return { kind: wasRefused(error) ? 'refused' : 'lost', cause };
       }
@@ -172,13 +171,17 @@ function noAnswer(ms: number): string {
   return `no answer within ${ms / 1000} s`;
 }
 
-function hasCode(error: unknown, code: number): boolean {
-  return error instanceof McpError && error.code === code;
+// By the SDK's words, since its codes for these two, -32000 and -32001, are also what servers give their own errors.
+function isClosed(error: unknown): boolean {
+  return error instanceof McpError && error.message.endsWith(': Connection closed');
+}
+
+function isTimeout(error: unknown): boolean {
+  return error instanceof McpError && error.message.endsWith(': Request timed out');
 }
 
 function isAnswer(error: unknown): boolean {
-  const ours = [ErrorCode.ConnectionClosed, ErrorCode.RequestTimeout];
-  return error instanceof McpError && !ours.some((code) => hasCode(error, code));
+  return error instanceof McpError && !isClosed(error) && !isTimeout(error);
 }
 
 function wasRefused(error: unknown): boolean {

@@ -32,7 +32,7 @@ function nameOf(server: string, tool: string): string {
 /** OpenAI wants `items` in every array, and a plain object at the top. The server still checks the real schema. */
 function parametersOf(schema: Definition['inputSchema']): Record<string, unknown> {
   const withItems = JSON.parse(JSON.stringify(schema), (_, value) =>
-    value?.type === 'array' ? { items: {}, ...value } : value,
+    [value?.type].flat().includes('array') ? { items: {}, ...value } : value,
   ) as typeof schema;
   const { $schema: _dialect, not: _not, enum: _enum, allOf, anyOf, oneOf, properties, ...rest } = withItems;
   const branches = [allOf, anyOf, oneOf].flat() as ({ properties?: object } | undefined)[];
