@@ -8,8 +8,16 @@ const CHANNEL = 'longhaul_threads';
 const POLL_MS = 1000;
 /** Long enough to ride out a restart or a failover. */
 const PATIENCE_MS = 30_000;
-/** SQLSTATEs: a broken connection, a deadlock, a stalled transaction, too many connections, a shutdown or a start. */
-const PASSING_STATES = /^(08...|40P01|25P03|53300|57P0[123])$/;
+/**
+ * SQLSTATEs: a broken connection, a primary that has become a standby, a stalled transaction, a deadlock, too many
+ * connections, a shutdown, a start or an idle session's end.
+ */
+const PASSING_STATES = /^(08...|25006|25P03|40P01|53300|57P0[1235])$/;
+/**
+ * Whatever the database's default, a read that follows a lock must see what the lock's last holder wrote. And a worker
+ * that freezes in mid-write must not keep a thread locked.
+ */
+const BEGIN = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '5s'";
 
 /** Rejects at once if the server cannot be reached. Once it has been, its absence costs only time. */
 export async function openPostgres(url: URL, name: string): Promise<Database> {
@@ -67,8 +75,7 @@ function rethrow(error: Error): never {
 async function inTransaction<T>(pool: pg.Pool, work: (query: Query) => Promise<T>): Promise<T> {
   const client = await pool.connect().catch(rethrow);
   try {
-    // A worker that freezes in mid-write must not keep a thread locked.
-    await client.query("BEGIN; SET LOCAL idle_in_transaction_session_timeout = '5s'").catch(rethrow);
+    await client.query(BEGIN).catch(rethrow);
     const result = await work(queryOn(client));
     // Never a passing fault: a commit whose answer is lost may have happened, which only the caller's keys can tell.
     await client.query('COMMIT');
@@ -76,7 +83,8 @@ async function inTransaction<T>(pool: pg.Pool, work: (query: Query) => Promise<T
     return result;
   } catch (error) {
     await client.query('ROLLBACK').then(
-      () => client.release(),
+      // After a failover, only a new connection finds the new primary.
+      () => client.release(error instanceof PassingFault),
       () => client.release(true),
     );
     throw error;

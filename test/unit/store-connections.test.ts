@@ -92,3 +92,23 @@ test('a write that a crash of PostgreSQL cuts short is made once, and subscriber
   await change;
   expect(await notesOf(watcher, 't')).toEqual(['once']);
 });
+
+test('on PostgreSQL a write leaves a connection that has turned read-only, as after a failover', async () => {
+  const store = await opened(await newDatabase());
+  await createThread(store, 't');
+  await store.db.read('SET default_transaction_read_only = on');
+
+  await note(store, 't', 'written');
+
+  expect(await notesOf(store, 't')).toEqual(['written']);
+});
+
+test("on PostgreSQL a write reads what is committed, whatever the database's default isolation", async () => {
+  const url = new URL((await newDatabase()).LONGHAUL_STORE_URL);
+  url.searchParams.set('options', '-c default_transaction_isolation=serializable');
+  const { db } = await opened({ LONGHAUL_STORE_URL: url.href });
+
+  const show = 'SHOW transaction_isolation';
+  expect(await db.read(show)).toEqual([{ transaction_isolation: 'serializable' }]);
+  expect(await db.write((query) => query(show))).toEqual([{ transaction_isolation: 'read committed' }]);
+});
