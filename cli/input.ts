@@ -4,11 +4,12 @@ import type { Readable } from 'node:stream';
 import { messageOf, UsageError } from '../protocol/errors.ts';
 import { imageType, MAX_IMAGE_BYTES } from '../protocol/image.ts';
 import { MAX_INPUT_BYTES } from '../protocol/input.ts';
+import { preview } from '../protocol/text.ts';
 
 /** The argument, or stdin if the argument is `-`. `what` names it in errors. */
 export async function readText(argument: string | undefined, what = 'prompt'): Promise<string> {
   if (argument === undefined) throw new UsageError(`Give a ${what}, or - to read it from stdin.`);
-  const text = argument === '-' ? decode(await readUpTo(process.stdin, MAX_INPUT_BYTES, `The ${what}`)) : argument;
+  const text = argument === '-' ? await readAsText(process.stdin, `The ${what}`) : argument;
   if (!text.trim()) throw new UsageError(`The ${what} is empty.`);
   return text;
 }
@@ -25,11 +26,11 @@ export async function readImages(paths: string[] = []): Promise<Uint8Array[]> {
 
 export async function readSchema(path: string | undefined): Promise<object | undefined> {
   if (path === undefined) return undefined;
-  const text = decode(await readUpTo(createReadStream(path), MAX_INPUT_BYTES, `The output schema ${path}`));
+  const text = await readAsText(createReadStream(path), `The output schema ${path}`);
   try {
     return JSON.parse(text) as object;
   } catch (error) {
-    throw new UsageError(`The output schema ${path} is not JSON: ${messageOf(error)}`);
+    throw new UsageError(`The output schema ${path} is not JSON: ${preview(messageOf(error), 200)}`);
   }
 }
 
@@ -50,6 +51,13 @@ async function readUpTo(source: Readable, limit: number, name: string): Promise<
 }
 
 /** UTF-8, or the UTF-16 that PowerShell writes. Drops a BOM. */
-function decode(bytes: Uint8Array): string {
-  return new TextDecoder(bytes[0] === 0xff && bytes[1] === 0xfe ? 'utf-16le' : 'utf-8').decode(bytes);
+async function readAsText(source: Readable, name: string): Promise<string> {
+  const bytes = await readUpTo(source, MAX_INPUT_BYTES, name);
+  try {
+    return new TextDecoder(bytes[0] === 0xff && bytes[1] === 0xfe ? 'utf-16le' : 'utf-8', { fatal: true }).decode(
+      bytes,
+    );
+  } catch {
+    throw new UsageError(`${name} is not UTF-8. Convert it first.`);
+  }
 }

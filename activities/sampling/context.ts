@@ -85,6 +85,7 @@ async function instructions({ cwd, settings, state }: Job, warnings: string[]): 
       }
       const { text, whole } = await readStart(real);
       if (!whole) warnings.push(`Only the first ${MAX_INSTRUCTION_BYTES / 1024} KiB of ${file} went to the model.`);
+      if (text.includes('\ufffd')) warnings.push(`The model reads ${file} with characters lost. Save it as UTF-8.`);
       if (text) sections.push(`# From ${file}\n\n${maskSecrets(text, settings.secrets)}`);
     } catch (error) {
       warnings.push(`${file} was skipped: ${messageOf(error)}`);
@@ -106,8 +107,9 @@ async function readStart(path: string): Promise<{ text: string; whole: boolean }
   const file = await open(path);
   try {
     const { buffer, bytesRead } = await file.read(Buffer.alloc(MAX_INSTRUCTION_BYTES));
-    const text = new TextDecoder().decode(buffer.subarray(0, bytesRead)).replaceAll('\r\n', '\n').trim();
-    return { text, whole: stats.size <= MAX_INSTRUCTION_BYTES };
+    // As a stream, so that a character which the limit cuts is left out.
+    const text = new TextDecoder().decode(buffer.subarray(0, bytesRead), { stream: true });
+    return { text: text.replace(/\r\n?/g, '\n').trim(), whole: stats.size <= MAX_INSTRUCTION_BYTES };
   } finally {
     await file.close();
   }

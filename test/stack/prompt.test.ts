@@ -108,3 +108,14 @@ test('an AGENTS.md is said again only when it has changed, and one that cannot b
   );
   expect(await eventsOf(thread, 'warning')).toMatchObject([{ message: expect.stringContaining('it is not a file') }]);
 });
+
+test('an AGENTS.md that is not UTF-8 still reaches the model, with a warning', async () => {
+  const rig = await startRig({ files: { 'AGENTS.md': Buffer.from('Use tabs.\rSay caf\xe9.', 'latin1') } });
+  rig.model.script((request) => request.answer('A'));
+  const thread = await rig.thread();
+
+  await thread.run('U');
+
+  expect(sections(rig.model.requests[0], 'project_instructions')).toEqual([expect.stringContaining('tabs.\nSay')]);
+  expect(await eventsOf(thread, 'warning')).toMatchObject([{ message: expect.stringContaining('Save it as UTF-8') }]);
+});

@@ -17,12 +17,14 @@ const CASES: [what: string, args: string[], cause: RegExp, given?: Given][] = [
   ['no prompt', ['run'], /Give a prompt/],
   ['an empty prompt', ['run', '-'], /prompt is empty/, { stdin: ' \r\n' }],
   ['a prompt past the limit', ['run', '-'], /larger than 4 MiB/, { stdin: 'x'.repeat(MAX_INPUT_BYTES + 1) }],
+  ['a prompt in Latin-1', ['run', '-'], /prompt is not UTF-8/, { stdin: Buffer.from('caf\xe9', 'latin1') }],
   ['a prompt without quotes', ['run', 'fix', 'it'], /in quotes/],
   ['a prompt that starts with a dash', ['run', '- one\n- two'], /Put -- before/],
   ['a bad thread id', ['run', '-t', '../up', 'U'], /not a thread id/],
   ['a bad brake', ['run', '--max-time', 'soon', 'U'], /Give a duration/],
   ['a cost limit with no price', ['run', '--max-cost', '1', '-m', 'rare', 'U'], /needs the price of rare/],
   ['an invalid schema', ['run', '--output-schema', 'schema.json', 'U'], /schema/],
+  ['a schema in a code fence', ['run', '--output-schema', 'fenced.json', 'U'], /fenced\.json is not JSON/],
   ['a file that is no image', ['run', '--image', 'schema.json', 'U'], /not a PNG/],
   ['a review outside a git repository', ['review'], /not in a git repository/],
   ['a steer to an unknown thread', ['steer', 'ghost', 'S'], /ghost/],
@@ -39,6 +41,7 @@ test.for(CASES)('%s gets one line and exit 2, and starts nothing', async ([, arg
   onTestFinished(() => client.close());
   await client.openThread({ id: 'known', cwd: place.workspace });
   writeFileSync(join(place.workspace, 'schema.json'), '{"type": "nonsense"}');
+  writeFileSync(join(place.workspace, 'fenced.json'), '```json\n{}\n```\n');
   for (const [name, text] of Object.entries(given.home ?? {})) writeFileSync(join(place.home, name), text);
 
   const { code, stdout, stderr } = await cli(place, args, given);

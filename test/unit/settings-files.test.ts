@@ -79,6 +79,12 @@ test('files with a BOM, CRLF and no final newline read like clean ones', () => {
   expect(warnings).toEqual([]);
 });
 
+test.each(['\r\n', '\r'])('a command of several lines in a config.toml with %j has plain line ends', (end) => {
+  const lines = ['[[hooks.Stop]]', '[[hooks.Stop.hooks]]', 'type = "command"', "command = '''", 'cd app', "lint'''"];
+  const { load } = settingsHome({ 'config.toml': lines.join(end) });
+  expect(load().forThread({}).hooks).toMatchObject([{ command: 'cd app\nlint' }]);
+});
+
 test('an unknown key, hook event or hook type is named in one warning, and the rest applies', () => {
   const { load, warnings, home } = settingsHome({
     'config.toml': 'modle = "x"\nmodel = "y"\n[features]\napps = false\n[limits]\nblocks = 1',
@@ -111,6 +117,7 @@ test('the hooks of both files add up, in the order in which they stand', () => {
 test.each([
   ['*', ['Bash', 'BashOutput', 'mcp__docs__find']],
   ['Bash|Edit', ['Bash']],
+  ['Edit | Bash ', ['Bash']],
   ['mcp__.*', ['mcp__docs__find']],
 ])('the matcher %s takes %j', (matcher, expected) => {
   const { load } = settingsHome({ 'hooks.json': hooksJson({ PreToolUse: [{ matcher, hooks: [command('a')] }] }) });

@@ -15,7 +15,7 @@ export function hooksFile(home: string, warn: Warn): () => Hook[] {
 }
 
 function parseHooks(text: string, path: string, warn: Warn): Hook[] {
-  const lineAt = (offset: number) => text.slice(0, offset).split(/\r\n?|\n/).length;
+  const lineAt = (offset: number) => text.slice(0, offset).split('\n').length;
   // `JSON.parse` does not always say where it stopped, and its message quotes the file.
   const errors: ParseError[] = [];
   const tree = parseTree(text, errors, { disallowComments: true });

@@ -10,7 +10,9 @@ const DEFAULT_TIMEOUT_SEC = 600;
 /** These events have no subject for a matcher to look at. */
 const UNMATCHED: HookEvent[] = ['UserPromptSubmit', 'Stop'];
 
-const matcherSchema = z.string().transform((pattern, context) => {
+const matcherSchema = z.string().transform((given, context) => {
+  // No name has a space, so a guard on `Edit | Write` would otherwise never run.
+  const pattern = given.trim().replace(/\s*\|\s*/g, '|');
   if (pattern === '' || pattern === '*') return undefined;
   try {
     // Plain names, such as `Bash` or `Edit|Write`, match whole.
