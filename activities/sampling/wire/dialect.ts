@@ -103,13 +103,16 @@ export function answerFormat(schema: Json): Json {
   return { name: 'final_answer', strict: isClosed(schema), schema };
 }
 
-const NOT_STRICT =
-  /^(allOf|oneOf|not|if|contains|uniqueItems|propertyNames|dependent(Required|Schemas)|(pattern|min|max)Properties)$/;
+const NOT_STRICT = new Set([
+  ...['allOf', 'oneOf', 'not', 'if', 'dependencies', 'dependentRequired', 'dependentSchemas'],
+  ...['patternProperties', 'propertyNames', 'minProperties', 'maxProperties', 'unevaluatedProperties'],
+  ...['contains', 'prefixItems', 'uniqueItems', 'unevaluatedItems', 'contentEncoding', 'contentMediaType'],
+]);
 
 /** Strict decoding refuses those keywords, and a schema in which an object has optional or unlisted properties. */
 function isClosed(node: unknown): boolean {
   if (typeof node !== 'object' || node === null) return true;
-  if (Object.keys(node).some((key) => NOT_STRICT.test(key))) return false;
+  if (Object.keys(node).some((key) => NOT_STRICT.has(key))) return false;
   const { type, properties, required, additionalProperties } = node as Json;
   if ([type].flat().includes('object')) {
     const listed = Array.isArray(required) ? required : [];
