@@ -4,7 +4,7 @@ import type { EventOf } from '../protocol/events.ts';
 import { blankState, fold } from '../protocol/fold.ts';
 import { preview } from '../protocol/text.ts';
 import type { ThreadState } from '../protocol/thread-state.ts';
-import type { LogReader } from './log.ts';
+import type { LogReader, Transaction } from './log.ts';
 import type { Store } from './store.ts';
 
 /** With no `turnId`, the fork is of the last finished turn. */
@@ -26,14 +26,20 @@ export async function forkThread(store: Store, threadId: string, forkId: string,
        SELECT ?, seq, key, type, data FROM events WHERE thread_id = ? AND seq <= ?`,
       [forkId, threadId, end.seq],
     );
-    await tx.query('INSERT INTO blob_refs (thread_id, blob_id) SELECT ?, blob_id FROM blob_refs WHERE thread_id = ?', [
-      forkId,
-      threadId,
-    ]);
+    await shareBlobs(tx, threadId);
     for await (const event of tx.events()) fold(tx.state, event);
     tx.append(`forked/${end.seq}`, { type: 'thread.forked', from_thread_id: threadId, from_turn_id });
   });
   if (!created) throw new UsageError(`Thread ${forkId} already exists. Choose another id for the fork.`);
+}
+
+/** Makes a new thread hold every blob that `owner` holds. Returns their ids. */
+export async function shareBlobs(tx: Transaction, owner: string): Promise<string[]> {
+  const rows = await tx.query<{ blob_id: string }>(
+    'INSERT INTO blob_refs (thread_id, blob_id) SELECT ?, blob_id FROM blob_refs WHERE thread_id = ? RETURNING blob_id',
+    [tx.threadId, owner],
+  );
+  return rows.map(({ blob_id }) => blob_id);
 }
 
 /** Takes the turns after `turnId` out of the transcript; with none, the last turn. Returns the turn that is now last. */

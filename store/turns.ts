@@ -82,3 +82,9 @@ export async function closeIfAbandoned(store: Store, temporal: Client, threadId:
   if (status.name === 'RUNNING' || status.name === 'CONTINUED_AS_NEW') return;
   await store.transact(threadId, (tx) => completeTurn(tx, turn.id, ABANDONED));
 }
+
+/** The threads with an open turn whose ids begin with `prefix`. */
+export async function openThreadsNamed({ db }: Store, prefix: string): Promise<string[]> {
+  const sql = "SELECT id FROM threads WHERE phase IN ('running', 'parked') AND substr(id, 1, ?) = ?";
+  return (await db.read<{ id: string }>(sql, [prefix.length, prefix])).map(({ id }) => id);
+}

@@ -1,7 +1,9 @@
 /** Starts the thread of one run of a schedule. It may be repeated. */
+import { WorkflowNotFoundError } from '@temporalio/client';
 import { ApplicationFailure } from '@temporalio/common';
 import { isThreadOfSchedule, type ScheduledJob, type ScheduledOutcome } from '../../protocol/schedule.ts';
-import { closeIfAbandoned } from '../../store/turns.ts';
+import { shareBlobs } from '../../store/history.ts';
+import { closeIfAbandoned, openThreadsNamed } from '../../store/turns.ts';
 import { submitFromWorker } from '../agents/family.ts';
 import type { Services } from '../services.ts';
 
@@ -14,9 +16,7 @@ export async function startScheduled(
     const open = await openRun(services, name);
     if (open) return { skipped: `thread ${open} has not finished` };
     await store.create(thread_id, async (tx) => {
-      const copy = 'INSERT INTO blob_refs (thread_id, blob_id) SELECT ?, blob_id FROM blob_refs WHERE thread_id = ?';
-      const held = await tx.query<{ blob_id: string }>(`${copy} RETURNING blob_id`, [thread_id, owner]);
-      if (!held.some(({ blob_id }) => blob_id === prompt)) {
+      if (!(await shareBlobs(tx, owner)).includes(prompt)) {
         const message = `The store ${store.db.name} does not have the schedule ${name}. Was it deleted, or made on another store?`;
         throw ApplicationFailure.nonRetryable(message, 'UnknownSchedule');
       }
@@ -30,12 +30,15 @@ export async function startScheduled(
 
 /** Temporal's overlap policy sees only the workflow that starts a run, so the log has to tell of the run itself. */
 async function openRun({ store, temporal }: Services, name: string): Promise<string | undefined> {
-  const rows = await store.db.read<{ id: string }>(
-    "SELECT id FROM threads WHERE phase IN ('running', 'parked') AND substr(id, 1, ?) = ?",
-    [name.length, name],
-  );
-  for (const { id } of rows.filter((row) => isThreadOfSchedule(row.id, name))) {
-    await closeIfAbandoned(store, temporal, id);
+  for (const id of await openThreadsNamed(store, name)) {
+    if (!isThreadOfSchedule(id, name)) continue;
+    try {
+      await closeIfAbandoned(store, temporal, id);
+    } catch (error) {
+      // Its shell was terminated longer ago than Temporal keeps histories.
+      if (error instanceof WorkflowNotFoundError) continue;
+      throw error;
+    }
     if ((await store.state(id)).turn) return id;
   }
   return undefined;

@@ -2,7 +2,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { cli } from '../support/cli.ts';
 import { operatorOf } from '../support/operator.ts';
 import { endOf, eventsOf, type Rig, startRig } from '../support/rig.ts';
-import { opened } from '../support/stores.ts';
+import { createThread, opened } from '../support/stores.ts';
 
 const patiently = { timeout: 60_000 };
 const NEW_YEAR = ['--cron', '0 0 1 1 *', '--timezone', 'Asia/Tokyo'];
@@ -76,6 +76,21 @@ test('each run of a portable schedule starts from the files as they were uploade
     expect(last.outputs[0]).toMatch(/\nuploaded\nmore\n$/);
     await endOf(await rig.client.thread(last.threadId));
   }
+});
+
+test('a run whose workflow Temporal has forgotten does not hold up the next', async () => {
+  const rig = await startRig();
+  const store = await opened(rig.env);
+  const lost = 'weekly-20200101-0300-7f3a';
+  await createThread(store, lost);
+  await store.transact(lost, (tx) =>
+    tx.append('turn-1/start', { type: 'turn.started', task: { kind: 'regular' }, inputs: [], options: {}, shell: '' }),
+  );
+  await schedule(rig, 'create', 'weekly', 'U', ...NEW_YEAR);
+
+  await schedule(rig, 'trigger', 'weekly');
+
+  expect((await rig.model.next()).answer('A').story).toEqual(['U:U']);
 });
 
 test.each([
