@@ -3,7 +3,7 @@ import { randomUUID } from 'node:crypto';
 import type { SignalDefinition } from '@temporalio/common';
 import { UsageError } from '../protocol/errors.ts';
 import { imageType, MAX_IMAGE_BYTES } from '../protocol/image.ts';
-import { type Answer, MAX_INPUT_BYTES, type Submission } from '../protocol/input.ts';
+import { type Answer, MAX_INPUT_BYTES, type Submission, type Task } from '../protocol/input.ts';
 import { SHELL_WORKFLOW, shellOptions, steerSignal, submitUpdate } from '../protocol/signals.ts';
 import { asText, preview } from '../protocol/text.ts';
 import type { Backend } from './backend.ts';
@@ -59,7 +59,7 @@ export async function signalShell(
 }
 
 /** Throws a `UsageError` for an input that no thread would take. It touches nothing. */
-export async function checkInput(text: string, options: SendOptions = {}): Promise<void> {
+export async function checkInput(text: string, options: SendOptions = {}, task?: Task): Promise<void> {
   if (Buffer.byteLength(text) > MAX_INPUT_BYTES) {
     throw new UsageError(
       `The input is larger than ${MAX_INPUT_BYTES / 2 ** 20} MiB. Put it in a file, and name the file.`,
@@ -79,7 +79,7 @@ export async function checkInput(text: string, options: SendOptions = {}): Promi
   }
   const { parse, submissionSchema } = await import('../protocol/schemas.ts');
   const images = options.images?.map(() => ({ blob: '0'.repeat(64), media_type: 'image' }));
-  parse(submissionSchema, { ...submissionOf(options), images });
+  parse(submissionSchema, { ...submissionOf(options), images, task });
 }
 
 async function storeInput(
@@ -89,7 +89,7 @@ async function storeInput(
   options: SendOptions,
   given: Pick<Submission, 'task' | 'options'>,
 ): Promise<Submission> {
-  await checkInput(text, options);
+  await checkInput(text, options, given.task);
   const put = (content: Uint8Array | string) => store.putBlob(threadId, content);
   const putImage = async (bytes: Uint8Array) => ({ blob: await put(bytes), media_type: imageType(bytes) ?? '' });
   const [blob, images, schema] = await Promise.all([

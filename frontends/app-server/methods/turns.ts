@@ -2,7 +2,7 @@
 import { z } from 'zod';
 import { workspaceFolder } from '../../../client/client.ts';
 import type { SendOptions } from '../../../client/options.ts';
-import type { Receipt } from '../../../client/submit.ts';
+import { checkInput, type Receipt } from '../../../client/submit.ts';
 import type { Thread } from '../../../client/thread.ts';
 import type { Refused } from '../../../protocol/input.ts';
 import type { ReviewTarget } from '../../../protocol/review.ts';
@@ -33,6 +33,8 @@ export const TURNS: Record<string, Method> = {
     const { text, ...attached } = await readInput(session.host, params);
     const options = { ...attached, ...settingsFrom(params), outputSchema: params.outputSchema ?? undefined };
     const { turnId } = await start(session, { ...params, options }, async (thread, all) => {
+      // First, so that an input which is refused withdraws nothing.
+      await checkInput(text, all);
       await withdrawRepeated(thread, text, all.id);
       return thread.send(text, all);
     });
