@@ -71,12 +71,25 @@ export class Backend {
     } catch {}
   }
 
+  async isRunning(workflowId: string): Promise<boolean> {
+    const { WorkflowNotFoundError } = await import('@temporalio/client');
+    return this.persistently(async ({ workflow }) => {
+      try {
+        return (await workflow.getHandle(workflowId).describe()).status.name === 'RUNNING';
+      } catch (error) {
+        if (error instanceof WorkflowNotFoundError) return false;
+        throw error;
+      }
+    });
+  }
+
   /** The hosts that have a live worker on the task queue. */
   async liveHosts(): Promise<Set<string>> {
     return new Set((await liveWorkers(this.store.db, this.taskQueue)).map(({ host }) => host));
   }
 
   async close(): Promise<void> {
+    if (this.closing.signal.aborted) return;
     this.closing.abort(new Error('The client is closed.'));
     await (await this.connected?.client)?.connection.close();
     await this.store.close();

@@ -58,19 +58,7 @@ async function whyKeep(backend: Backend, family: ThreadState[], before: string):
     if (!closed && queue.some(({ delivery }) => delivery !== 'mail')) return `${who} has input that was never read`;
     if (updated_at >= before) return `${who} is newer`;
     // With no worker up, Temporal holds inputs that the store knows nothing of.
-    if (await isShellOpen(backend, id)) return `${who} has a running workflow`;
+    if (await backend.isRunning(id)) return `${who} has a running workflow`;
   }
   return undefined;
-}
-
-async function isShellOpen(backend: Backend, threadId: string): Promise<boolean> {
-  const { WorkflowNotFoundError } = await import('@temporalio/client');
-  return backend.persistently(async ({ workflow }) => {
-    try {
-      return (await workflow.getHandle(threadId).describe()).status.name === 'RUNNING';
-    } catch (error) {
-      if (error instanceof WorkflowNotFoundError) return false;
-      throw error;
-    }
-  });
 }

@@ -20,7 +20,7 @@ import { statusOf, type ThreadStatus } from './status.ts';
 import { type Receipt, signalShell, submit } from './submit.ts';
 import { findTurn, type Turn, turnOf, type TurnResult } from './turn.ts';
 import { runUserShell, type ShellResult } from './user-shell.ts';
-import { watch, type WatchOptions } from './watch.ts';
+import { seqBefore, watch, type WatchOptions } from './watch.ts';
 
 /** An open turn that has written nothing for this long may have lost its workflow. */
 const SILENCE_MS = 5000;
@@ -194,8 +194,8 @@ export class Thread {
   }
 
   /** The events so far. */
-  events({ from = 1 }: { from?: number } = {}): AsyncGenerator<ThreadEvent> {
-    return this.#backend.store.log(this.id).events({ after: from - 1 });
+  events({ from }: { from?: number } = {}): AsyncGenerator<ThreadEvent> {
+    return this.#backend.store.log(this.id).events({ after: seqBefore(from) });
   }
 
   /** The events so far, and then each new one, for good. */

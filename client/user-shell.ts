@@ -1,15 +1,17 @@
 import { randomUUID } from 'node:crypto';
 import { addAbortListener } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { UsageError } from '../protocol/errors.ts';
 import type { EventOf } from '../protocol/events.ts';
-import { hostQueue } from '../protocol/ids.ts';
+import { hostQueue, userShellKey } from '../protocol/ids.ts';
 import { TASK_TIMEOUT_MS, USER_SHELL_WORKFLOW, type UserCommand } from '../protocol/signals.ts';
-import { preview } from '../protocol/text.ts';
+import { asText, preview } from '../protocol/text.ts';
 import { workspaceOwner } from '../protocol/thread-state.ts';
 import type { Backend } from './backend.ts';
 import { watch } from './watch.ts';
 
 const MAX_COMMAND_BYTES = 64 * 1024;
+const CHECK_MS = 2000;
 
 export type ShellResult = EventOf<'shell.completed'>;
 
@@ -26,6 +28,7 @@ export async function runUserShell(
 ): Promise<ShellResult> {
   checkCommand(command, 'The command');
   const state = await backend.store.state(threadId);
+  signal?.throwIfAborted();
   const portable = workspaceOwner(state) !== undefined;
   const request: UserCommand = { thread_id: threadId, shell_id: randomUUID(), command, portable };
   const workflowId = `${threadId}/shell-${request.shell_id}`;
@@ -36,18 +39,38 @@ export async function runUserShell(
       taskQueue: hostQueue(backend.taskQueue, portable ? undefined : state.host),
       workflowIdConflictPolicy: 'USE_EXISTING',
       workflowTaskTimeout: TASK_TIMEOUT_MS,
-      staticSummary: preview(`shell: ${command}`),
+      staticSummary: asText(preview(`shell: ${command}`)),
       args: [request],
     }),
   );
   const cancel = () => backend.persistently(({ workflow }) => workflow.getHandle(workflowId).cancel()).catch(() => {});
   const listener = signal && addAbortListener(signal, () => void cancel());
+  const over = new AbortController();
+  untilClosed(backend, workflowId, over.signal).then(
+    () => over.abort(),
+    () => {},
+  );
   try {
-    for await (const event of watch(backend, threadId, { from: state.seq + 1 })) {
+    for await (const event of watch(backend, threadId, { from: state.seq + 1, signal: over.signal })) {
       if (event.type === 'shell.completed' && event.shell_id === request.shell_id) return event;
     }
-    throw new Error('unreachable: a watch never ends');
+  } catch (error) {
+    if (!over.signal.aborted) throw error;
   } finally {
+    over.abort();
     listener?.[Symbol.dispose]();
   }
+  const result = await backend.store.log(threadId).find('shell.completed', userShellKey(request.shell_id, 'end'));
+  if (result) return result;
+  throw new Error(
+    signal?.aborted
+      ? 'The command was cancelled.'
+      : `The workflow ${workflowId} ended before the command had a result.`,
+  );
+}
+
+/** A workflow that is terminated, or cancelled before its command starts, leaves nothing in the log to wait for. */
+async function untilClosed(backend: Backend, workflowId: string, signal: AbortSignal): Promise<void> {
+  do await sleep(CHECK_MS, undefined, { signal });
+  while (await backend.isRunning(workflowId).catch(() => true));
 }

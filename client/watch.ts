@@ -1,4 +1,5 @@
 import { addAbortListener } from 'node:events';
+import { UsageError } from '../protocol/errors.ts';
 import type { ThreadEvent } from '../protocol/events.ts';
 import type { Backend } from './backend.ts';
 
@@ -16,7 +17,7 @@ export interface WatchOptions {
 export async function* watch(backend: Backend, threadId: string, options: WatchOptions): AsyncGenerator<ThreadEvent> {
   const { store, closing } = backend;
   const signals = [closing.signal, ...(options.signal ? [options.signal] : [])];
-  let seen = (options.from ?? 1) - 1;
+  let seen = seqBefore(options.from);
   let head = (await store.state(threadId)).seq;
   let wake: ((changed: boolean) => void) | undefined;
   const unsubscribe = store.subscribe(threadId, head, ({ seq }) => {
@@ -45,13 +46,25 @@ export async function* watch(backend: Backend, threadId: string, options: WatchO
         }
       } else if (!(await changeWithin(silence))) {
         silence = Math.min(2 * silence, LAST_CHECK_MS);
-        if ((await store.findState(threadId).catch(() => undefined))?.turn) await backend.closeIfAbandoned(threadId);
+        await lookIntoSilence(backend, threadId);
       }
     }
   } finally {
     unsubscribe();
     for (const listener of listeners) listener[Symbol.dispose]();
   }
+}
+
+export function seqBefore(from = 1): number {
+  if (!Number.isInteger(from)) throw new UsageError(`from must be the seq of an event, and is ${from}.`);
+  return from - 1;
+}
+
+/** No event tells of a shell that was terminated, or of a thread that was pruned. */
+async function lookIntoSilence(backend: Backend, threadId: string): Promise<void> {
+  const state = await backend.store.findState(threadId).catch(() => 'away' as const);
+  if (!state) throw new UsageError(`Thread ${threadId} has been pruned.`);
+  if (state !== 'away' && state.turn) await backend.closeIfAbandoned(threadId);
 }
 
 /** Empty while the store is away. */

@@ -19,6 +19,11 @@ export function callKey(turnId: string, step: number, index: number): string {
   return `${turnId}/step-${step}/call-${index}`;
 }
 
+/** The key of the event that starts or ends a person's command. */
+export function userShellKey(shellId: string, edge: 'start' | 'end'): string {
+  return `shell/${shellId}/${edge}`;
+}
+
 /** How the input id of a parent's mail to its subagent begins. */
 export const PARENT_MAIL = 'mail/parent/';
 

@@ -2,6 +2,7 @@
 import { Context } from '@temporalio/activity';
 import { UsageError } from '../../protocol/errors.ts';
 import type { BodyOf } from '../../protocol/events.ts';
+import { userShellKey } from '../../protocol/ids.ts';
 import type { UserCommand } from '../../protocol/signals.ts';
 import { localFolder } from '../../protocol/thread-state.ts';
 import { submitFromWorker } from '../agents/family.ts';
@@ -16,8 +17,8 @@ type Result = Pick<BodyOf<'shell.completed'>, 'exit_code' | 'output'> & { end: s
 export async function runUserCommand(services: Services, request: UserCommand): Promise<void> {
   const { store, commands } = services;
   const { thread_id, shell_id, command } = request;
-  const key = `shell/${shell_id}`;
-  if (await store.log(thread_id).has(`${key}/end`)) return;
+  const key = userShellKey(shell_id, 'end');
+  if (await store.log(thread_id).has(key)) return;
 
   const { end, ...result } = await run(services, request);
   await commands.endTurn(thread_id, `shell-${shell_id}`);
@@ -25,13 +26,13 @@ export async function runUserCommand(services: Services, request: UserCommand): 
   const text = `<user_shell_command>\n$ ${command}\nIt ${end}.\n${result.output}\n</user_shell_command>`;
   await submitFromWorker(services, thread_id, text, { id: `shell-${shell_id}`, delivery: 'inject' });
   await store.transact(thread_id, (tx) =>
-    tx.appendOnce(`${key}/end`, { type: 'shell.completed', shell_id, command, ...result }),
+    tx.appendOnce(key, { type: 'shell.completed', shell_id, command, ...result }),
   );
 }
 
 async function run(services: Services, { thread_id, shell_id, command }: UserCommand): Promise<Result> {
   const { store, host, detached } = services;
-  const key = `shell/${shell_id}/start`;
+  const key = userShellKey(shell_id, 'start');
   // It belongs to no turn, so only the cancellation of its own workflow interrupts it.
   const context = Context.current();
   const interrupt = new AbortController();

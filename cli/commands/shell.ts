@@ -28,7 +28,10 @@ async function shell(threadId: string, given: string[]): Promise<void> {
       say('Ending the command. Press Ctrl-C again to leave without waiting.');
       interrupt.abort();
     });
-    const { output, exit_code } = await thread.shell(command, { signal: interrupt.signal });
+    const { output, exit_code } = await thread.shell(command, { signal: interrupt.signal }).catch((error: unknown) => {
+      if (!interrupt.signal.aborted) throw error;
+      return { output: '', exit_code: null };
+    });
     if (output) print(output.replace(/\n$/, ''));
     process.exitCode = interrupt.signal.aborted ? EXIT.interrupted : (exit_code ?? EXIT.failed);
   });
