@@ -1,15 +1,15 @@
 import { randomBytes } from 'node:crypto';
 import type { Readable } from 'node:stream';
-import { isDeepStrictEqual } from 'node:util';
 import { UsageError } from '../protocol/errors.ts';
 import type { Approval, ThreadEvent } from '../protocol/events.ts';
-import { checkThreadId } from '../protocol/ids.ts';
+import { checkThreadId, turnKey } from '../protocol/ids.ts';
 import { CONTINUE, type Delivery } from '../protocol/input.ts';
 import type { ReviewTarget } from '../protocol/review.ts';
 import { approveSignal, denySignal, interruptSignal, resumeSignal } from '../protocol/signals.ts';
 import { preview } from '../protocol/text.ts';
 import { pickApproval } from '../protocol/thread-state.ts';
 import { readCommandOutput } from '../store/command-output.ts';
+import { configure } from '../store/configure.ts';
 import { forkThread, rollBack } from '../store/history.ts';
 import { temporalTarget } from '../store/temporal-target.ts';
 import type { Backend } from './backend.ts';
@@ -111,7 +111,7 @@ export class Thread {
       return turn.parked && { status: 'resumed', turn_id: turn.id };
     }
     if (!last_turn || last_turn.status === 'completed') return undefined;
-    const last = await backend.store.log(this.id).find('turn.started', `${last_turn.id}/start`);
+    const last = await backend.store.log(this.id).find('turn.started', turnKey(last_turn.id, 'start'));
     if (last?.task.kind !== 'regular') return undefined;
     const id = options.id ?? `resume-${last_turn.id}`;
     return submit(
@@ -137,10 +137,7 @@ export class Thread {
   async configure(options: SettingsOptions): Promise<void> {
     const { parse, threadSettingsSchema } = await import('../protocol/schemas.ts');
     const settings = parse(threadSettingsSchema, settingsOf(options));
-    await this.#backend.store.transact(this.id, (tx) => {
-      if (isDeepStrictEqual({ ...tx.state.settings, ...settings }, tx.state.settings)) return;
-      tx.append(`configured/at-${tx.state.seq}`, { type: 'thread.configured', settings });
-    });
+    await this.#backend.store.transact(this.id, (tx) => configure(tx, `at-${tx.state.seq}`, settings));
   }
 
   /** What was accepted and is not yet in the transcript, in order, with its whole text. */

@@ -14,6 +14,11 @@ export function hostQueue(taskQueue: string, host: string | undefined): string {
   return host === undefined ? taskQueue : `${taskQueue}@${host}`;
 }
 
+/** The key of the event that starts a turn, ends it, or holds its findings. */
+export function turnKey(turnId: string, part: 'start' | 'end' | 'review'): string {
+  return `${turnId}/${part}`;
+}
+
 /** Our own name for a call. A provider's ids may be missing or reused. */
 export function callKey(turnId: string, step: number, index: number): string {
   return `${turnId}/step-${step}/call-${index}`;

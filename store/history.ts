@@ -2,6 +2,7 @@
 import { UsageError } from '../protocol/errors.ts';
 import type { EventOf } from '../protocol/events.ts';
 import { blankState, fold } from '../protocol/fold.ts';
+import { turnKey } from '../protocol/ids.ts';
 import { preview } from '../protocol/text.ts';
 import type { ThreadState } from '../protocol/thread-state.ts';
 import type { LogReader, Transaction } from './log.ts';
@@ -71,7 +72,7 @@ async function snapshotAt(log: LogReader, through: number): Promise<string | und
 async function endOf(log: LogReader, state: ThreadState, turnId: string): Promise<EventOf<'turn.completed'>> {
   const name = `${preview(turnId)} of thread ${state.id}`;
   if (state.turn?.id === turnId) throw new UsageError(`${name} has not finished. Wait for it, or interrupt it.`);
-  const end = await log.find('turn.completed', `${turnId}/end`);
+  const end = await log.find('turn.completed', turnKey(turnId, 'end'));
   if (!end)
     throw new UsageError(
       `There is no ${name}. Its turns are named turn-1, turn-2 and so on, and it has had ${state.turns}.`,

@@ -1,7 +1,7 @@
 /** The writes that end a step and a turn. Workers make them, and so does a client that finds a turn abandoned. */
 import type { Client } from '@temporalio/client';
 import type { BodyOf, Ending } from '../protocol/events.ts';
-import { callKey } from '../protocol/ids.ts';
+import { callKey, turnKey } from '../protocol/ids.ts';
 import type { Call, OpenTurn } from '../protocol/thread-state.ts';
 import type { LogReader, Transaction } from './log.ts';
 import type { Store } from './store.ts';
@@ -52,7 +52,7 @@ export async function completeTurn(tx: Transaction, turnId: string, ending: Endi
   }
   completeStep(tx, turn);
   const { status, reason = null } = turn.halting ?? ending;
-  tx.append(`${turnId}/end`, {
+  tx.append(turnKey(turnId, 'end'), {
     type: 'turn.completed',
     status,
     reason,

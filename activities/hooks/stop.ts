@@ -1,6 +1,7 @@
 /** The model is done and nothing is pending. May the turn end? */
 import type { BodyOf } from '../../protocol/events.ts';
 import type { HookResult } from '../../protocol/hooks.ts';
+import { turnKey } from '../../protocol/ids.ts';
 import type { Parked, StopOutcome, StopRequest } from '../../protocol/lap.ts';
 import type { Review } from '../../protocol/review.ts';
 import { headAndTail } from '../../protocol/text.ts';
@@ -78,7 +79,7 @@ async function checkAnswer(job: Job, answer: string | null): Promise<string | un
 async function completeReview(job: Job, answer: string): Promise<StopOutcome> {
   const { findings, verdict, summary } = JSON.parse(answer) as Review;
   await job.transact((tx) =>
-    tx.appendOnce(`${job.turnId}/review`, { type: 'review.completed', findings, verdict, summary }),
+    tx.appendOnce(turnKey(job.turnId, 'review'), { type: 'review.completed', findings, verdict, summary }),
   );
   return ended('completed');
 }

@@ -3,7 +3,7 @@
  * between costs a retry, and the workflow's id makes a repeat harmless.
  */
 import { WorkflowExecutionAlreadyStartedError } from '@temporalio/client';
-import { callKey } from '../../protocol/ids.ts';
+import { callKey, turnKey } from '../../protocol/ids.ts';
 import { type Notice, NOTIFY_WORKFLOW } from '../../protocol/notice.ts';
 import { TASK_TIMEOUT_MS } from '../../protocol/signals.ts';
 import type { EventOf } from '../../protocol/events.ts';
@@ -14,7 +14,7 @@ import type { Services } from '../services.ts';
 /** The end of a subagent's turn is its parent's business. */
 export async function notifyOfEnd(services: Services, state: ThreadState, turnId: string): Promise<void> {
   if (state.parent || !services.settings.worker().notify) return;
-  const end = await services.store.log(state.id).find('turn.completed', `${turnId}/end`);
+  const end = await services.store.log(state.id).find('turn.completed', turnKey(turnId, 'end'));
   if (end) await start(services, state, `${turnId}/end`, end.seq);
 }
 

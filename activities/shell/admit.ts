@@ -1,8 +1,7 @@
 /** Decides on one input, and logs the decision before anyone hears of it. */
-import { isDeepStrictEqual } from 'node:util';
 import { decide, openingInputs } from '../../protocol/admission.ts';
 import { UsageError } from '../../protocol/errors.ts';
-import { admissionKey } from '../../protocol/ids.ts';
+import { admissionKey, turnKey } from '../../protocol/ids.ts';
 import {
   type Answer,
   type QueuedInput,
@@ -14,8 +13,8 @@ import {
 import type { Admission, ShellRequest } from '../../protocol/lap.ts';
 import { parse, submissionSchema } from '../../protocol/schemas.ts';
 import { preview } from '../../protocol/text.ts';
-import type { ThreadSettings } from '../../protocol/thread-settings.ts';
 import { nextTurnId } from '../../protocol/thread-state.ts';
+import { configure } from '../../store/configure.ts';
 import type { Transaction } from '../../store/log.ts';
 import { putBlob, type Store } from '../../store/store.ts';
 import type { Services } from '../services.ts';
@@ -52,7 +51,7 @@ export function startTurn(tx: Transaction, waking: QueuedInput, shell: string, t
   const turnId = nextTurnId(state);
   configure(tx, turnId, waking.settings);
   const inputs = task.kind === 'regular' ? openingInputs(state.queue, waking) : [waking.id];
-  tx.append(`${turnId}/start`, { type: 'turn.started', task, inputs, options: waking.options ?? {}, shell });
+  tx.append(turnKey(turnId, 'start'), { type: 'turn.started', task, inputs, options: waking.options ?? {}, shell });
 }
 
 async function enqueue(tx: Transaction, id: string, { submission, text }: Input, shell: string): Promise<Answer> {
@@ -75,11 +74,6 @@ async function enqueue(tx: Transaction, id: string, { submission, text }: Input,
   const waking = waits ? tx.state.queue.find((queued) => queued.delivery === 'followup') : input;
   if (waking && !tx.state.turn && (waits || answer.status === 'started')) startTurn(tx, waking, shell, task);
   return answer;
-}
-
-function configure(tx: Transaction, cause: string, settings: ThreadSettings = {}): void {
-  if (isDeepStrictEqual({ ...tx.state.settings, ...settings }, tx.state.settings)) return;
-  tx.append(`configured/${cause}`, { type: 'thread.configured', settings });
 }
 
 async function readInput(
