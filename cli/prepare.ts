@@ -1,9 +1,10 @@
 /** What comes before a turn. Every check runs before anything is saved, started or created. */
-import { type Client, type ThreadOptions, workspaceFolder } from '../client/client.ts';
+import type { Client, ThreadOptions } from '../client/client.ts';
 import { type SendOptions, settingsOf } from '../client/options.ts';
 import type { ThreadStatus } from '../client/status.ts';
 import { checkInput } from '../client/submit.ts';
 import { newThreadId, type Thread } from '../client/thread.ts';
+import { workspaceFolder } from '../client/workspace.ts';
 import { UsageError } from '../protocol/errors.ts';
 import { checkThreadId } from '../protocol/ids.ts';
 import { ensureTemporal } from './connect.ts';

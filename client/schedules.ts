@@ -8,8 +8,9 @@ import { preview } from '../protocol/text.ts';
 import { hostId } from '../store/home.ts';
 import { releaseBlobs, unusedProfiles } from '../store/prune.ts';
 import type { Backend } from './backend.ts';
-import { filesOf, type ThreadOptions } from './client.ts';
+import type { ThreadOptions } from './client.ts';
 import { settingsOf, type StartOptions, turnOptionsOf } from './options.ts';
+import { filesOf } from './workspace.ts';
 
 export type Timing = { cron: string; timezone: string } | { everyMs: number };
 

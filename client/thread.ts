@@ -14,7 +14,7 @@ import { forkThread, rollBack } from '../store/history.ts';
 import { temporalTarget } from '../store/temporal-target.ts';
 import type { Backend } from './backend.ts';
 import { type SendOptions, settingsOf, type SettingsOptions, type StartOptions } from './options.ts';
-import type { Pulled } from './results.ts';
+import type { Pulled } from './download.ts';
 import { reviewRequest } from './review-request.ts';
 import { statusOf, type ThreadStatus } from './status.ts';
 import { type Receipt, signalShell, submit } from './submit.ts';
@@ -67,7 +67,7 @@ export class Thread {
 
   /** Starts a review, if the thread is idle. The turn's result has the findings. */
   async review(target: ReviewTarget, options: TaskOptions & { instructions?: string } = {}): Promise<Receipt> {
-    const { withFiles } = await import('./results.ts');
+    const { withFiles } = await import('./download.ts');
     const request = await withFiles(this.#backend, this.id, (cwd) => reviewRequest(cwd, target, options.instructions));
     return submit(this.#backend, this.id, request, options, { task: { kind: 'review', target } });
   }
@@ -172,7 +172,7 @@ export class Thread {
 
   /** What the job has changed in its portable workspace, as a patch for `git apply`, or as a summary. */
   async diff({ stat = false }: { stat?: boolean } = {}): Promise<Buffer> {
-    return (await import('./results.ts')).diff(this.#backend, this.id, stat);
+    return (await import('./download.ts')).diff(this.#backend, this.id, stat);
   }
 
   /**
@@ -180,7 +180,7 @@ export class Thread {
    * throws and writes nothing. A folder that is new or empty gets the whole workspace, with its repository.
    */
   async pull({ folder }: { folder?: string } = {}): Promise<Pulled> {
-    return (await import('./results.ts')).pull(this.#backend, this.id, folder);
+    return (await import('./download.ts')).pull(this.#backend, this.id, folder);
   }
 
   async status(): Promise<ThreadStatus> {

@@ -1,11 +1,12 @@
 import { randomUUID } from 'node:crypto';
 import { writeFile } from 'node:fs/promises';
 import { type Command, Option } from 'commander';
-import { type Client, workspaceFolder } from '../../client/client.ts';
+import type { Client } from '../../client/client.ts';
 import type { SendOptions } from '../../client/options.ts';
 import { reviewRequest } from '../../client/review-request.ts';
 import type { Receipt } from '../../client/submit.ts';
 import type { Thread } from '../../client/thread.ts';
+import { workspaceFolder } from '../../client/workspace.ts';
 import type { ExecEvent } from '../../frontends/exec/events.ts';
 import { exec } from '../../frontends/exec/exec.ts';
 import { addFlags, type Flags, readFlags } from '../../frontends/exec/flags.ts';

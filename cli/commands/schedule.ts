@@ -1,8 +1,8 @@
 import { type Command, Option } from 'commander';
 import { withBackend } from '../../client/backend.ts';
-import { workspaceFolder } from '../../client/client.ts';
 import type { Schedule, ScheduleStatus, Timing } from '../../client/schedules.ts';
 import { checkInput } from '../../client/submit.ts';
+import { workspaceFolder } from '../../client/workspace.ts';
 import { UsageError } from '../../protocol/errors.ts';
 import { ensureTemporal } from '../connect.ts';
 import { readText } from '../input.ts';

@@ -1,9 +1,9 @@
 /** Sending to a thread. A response says that the input is durable. */
 import { z } from 'zod';
-import { workspaceFolder } from '../../../client/client.ts';
 import type { SendOptions } from '../../../client/options.ts';
 import { checkInput, type Receipt } from '../../../client/submit.ts';
 import type { Thread } from '../../../client/thread.ts';
+import { workspaceFolder } from '../../../client/workspace.ts';
 import type { Refused } from '../../../protocol/input.ts';
 import type { ReviewTarget } from '../../../protocol/review.ts';
 import { nextTurnId } from '../../../protocol/thread-state.ts';
