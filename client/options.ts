@@ -8,7 +8,7 @@ export interface SettingsOptions {
   effort?: string;
   /** A `[model_providers.NAME]` of the worker. */
   provider?: string;
-  /** A provider profile in the home. Only the embedded stack has these. */
+  /** @internal A provider profile, which only the CLI saves. */
   profile?: string;
   sandbox?: SandboxMode;
   approvalPolicy?: ApprovalPolicy;
@@ -35,7 +35,8 @@ export interface SendOptions extends SettingsOptions, StartOptions {
   /** An input whose id the thread has seen is not taken again, and gets the first answer. */
   id?: string;
   delivery?: Exclude<Delivery, 'mail'>;
-  mode?: Mode;
+  /** `start_if_idle` refuses the input if a turn is open. */
+  mode?: Exclude<Mode, 'steer'>;
   /** Steer this turn, or nothing. */
   turnId?: string;
   /** Also close the open stream. */

@@ -69,7 +69,7 @@ export interface QueuedInput extends InputRef, Pick<Submission, 'images' | 'now'
   size: number;
 }
 
-export const REFUSALS = {
+const REFUSALS = {
   no_active_turn: 'no turn is active',
   not_idle: 'the thread is not idle',
   another_turn_active: 'another turn is active',

@@ -25,7 +25,7 @@ export async function openStore(env: Env): Promise<Store> {
 }
 
 /** The path of a SQLite file, or the URL of a PostgreSQL database. */
-export function storeLocation(env: Env): string | URL {
+function storeLocation(env: Env): string | URL {
   const url = env.LONGHAUL_STORE_URL;
   if (!url) return join(homePath(env), 'store.db');
   if (/^sqlite:./.test(url)) return resolve(url.replace(/^sqlite:(\/\/)?/, ''));

@@ -6,8 +6,8 @@ import { UsageError } from '../../protocol/errors.ts';
 import { asInput, type Git, pathOf } from './git.ts';
 import type { Part } from './manifest.ts';
 
-export const MAX_WORKSPACE_BYTES = 2 ** 30;
-export const MAX_WORKSPACE_FILES = 200_000;
+const MAX_WORKSPACE_BYTES = 2 ** 30;
+const MAX_WORKSPACE_FILES = 200_000;
 
 /** git compares times to the second. */
 const RACY_MS = 1100;
