@@ -9,9 +9,13 @@ import { preview } from '../protocol/text.ts';
 /** The argument, or stdin if the argument is `-`. `what` names it in errors. */
 export async function readText(argument: string | undefined, what = 'prompt'): Promise<string> {
   if (argument === undefined) throw new UsageError(`Give a ${what}, or - to read it from stdin.`);
-  const text = argument === '-' ? await readAsText(process.stdin, `The ${what}`) : argument;
+  const text = argument === '-' ? await readStdin(what) : argument;
   if (!text.trim()) throw new UsageError(`The ${what} is empty.`);
   return text;
+}
+
+export function readStdin(what: string): Promise<string> {
+  return readAsText(process.stdin, `The ${what}`);
 }
 
 export async function readImages(paths: string[] = []): Promise<Uint8Array[]> {

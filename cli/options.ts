@@ -1,21 +1,26 @@
 /** The flags that several commands share, and what they ask of the client. */
 import { resolve } from 'node:path';
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import type { SettingsOptions, StartOptions } from '../client/options.ts';
+import type { SendOptions } from '../client/options.ts';
+import type { ReviewTarget } from '../protocol/review.ts';
 import { APPROVAL_POLICIES, SANDBOX_MODES } from '../protocol/thread-settings.ts';
 
 const UNIT_MS = { s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
 
-export interface SettingsFlags extends Pick<
-  SettingsOptions,
-  'model' | 'effort' | 'provider' | 'sandbox' | 'approvalPolicy'
+/** The settings and the brakes. */
+export interface TurnFlags extends Pick<
+  SendOptions,
+  'model' | 'effort' | 'provider' | 'sandbox' | 'approvalPolicy' | 'maxSteps' | 'maxTokens' | 'maxCost'
 > {
   network?: boolean;
   writableRoot?: string[];
+  maxTime?: number;
 }
 
-export interface BrakeFlags extends Pick<StartOptions, 'maxSteps' | 'maxTokens' | 'maxCost'> {
-  maxTime?: number;
+export interface TargetFlags {
+  uncommitted?: boolean;
+  base?: string;
+  commit?: string;
 }
 
 export function addModelFlags(command: Command): Command {
@@ -26,13 +31,14 @@ export function addModelFlags(command: Command): Command {
     .option('--provider <name>', 'a [model_providers.NAME] of config.toml');
 }
 
-export function addSettingsFlags(command: Command): Command {
-  return addModelFlags(command)
+export function addTurnFlags(command: Command): Command {
+  addModelFlags(command)
     .addOption(new Option('-s, --sandbox <mode>', 'what commands may do').choices(SANDBOX_MODES))
     .addOption(new Option('-a, --approval-policy <policy>', 'when the job asks you').choices(APPROVAL_POLICIES))
     .option('--network', 'let sandboxed commands use the network')
     .option('--no-network', 'keep them off it')
     .option('--writable-root <dir>', 'also let commands write here (repeatable)', repeatable);
+  return addBrakeFlags(command);
 }
 
 export function addBrakeFlags(command: Command): Command {
@@ -44,14 +50,26 @@ export function addBrakeFlags(command: Command): Command {
     .option('--max-cost <amount>', 'stop at this cost, by the [prices] of config.toml', positiveNumber);
 }
 
-export function settingsFrom(flags: SettingsFlags): SettingsOptions {
+export function optionsFrom(flags: TurnFlags): SendOptions {
   const { model, effort, provider, sandbox, approvalPolicy, network: networkAccess } = flags;
+  const { maxSteps, maxTokens, maxTime: maxTimeMs, maxCost } = flags;
   const writableRoots = flags.writableRoot?.map((path) => resolve(path));
-  return { model, effort, provider, sandbox, approvalPolicy, networkAccess, writableRoots };
+  const settings = { model, effort, provider, sandbox, approvalPolicy, networkAccess, writableRoots };
+  return { ...settings, maxSteps, maxTokens, maxTimeMs, maxCost };
 }
 
-export function brakesFrom({ maxSteps, maxTokens, maxTime: maxTimeMs, maxCost }: BrakeFlags): StartOptions {
-  return { maxSteps, maxTokens, maxTimeMs, maxCost };
+/** What a review looks at. */
+export function addTargetFlags(command: Command): Command {
+  return command
+    .addOption(new Option('--uncommitted', 'staged, unstaged and untracked changes'))
+    .addOption(new Option('--base <branch>', 'what HEAD would bring to this branch').conflicts('uncommitted'))
+    .addOption(new Option('--commit <sha>', 'one commit').conflicts(['uncommitted', 'base']));
+}
+
+export function targetFrom({ uncommitted, base, commit }: TargetFlags): ReviewTarget | undefined {
+  if (base !== undefined) return { type: 'base', branch: base };
+  if (commit !== undefined) return { type: 'commit', sha: commit };
+  return uncommitted ? { type: 'uncommitted' } : undefined;
 }
 
 export function repeatable(value: string, earlier: string[] = []): string[] {

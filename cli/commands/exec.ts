@@ -11,9 +11,9 @@ import type { ExecEvent } from '../../frontends/exec/events.ts';
 import { exec } from '../../frontends/exec/exec.ts';
 import { addFlags, type Flags, readFlags } from '../../frontends/exec/flags.ts';
 import { messageOf, UsageError } from '../../protocol/errors.ts';
-import type { ReviewTarget } from '../../protocol/review.ts';
 import { withClient } from '../connect.ts';
-import { readImages, readSchema, readText } from '../input.ts';
+import { readImages, readSchema, readStdin, readText } from '../input.ts';
+import { addTargetFlags, type TargetFlags, targetFrom } from '../options.ts';
 import { prepareJob } from '../prepare.ts';
 import { print, say } from '../print.ts';
 
@@ -25,8 +25,6 @@ interface Request {
   check?: (cwd: string) => Promise<unknown>;
   send?(thread: Thread, text: string, options: SendOptions): Promise<Receipt>;
 }
-
-type ReviewFlags = { uncommitted?: boolean; base?: string; commit?: string };
 
 export function define(command: Command): void {
   const run = (request: Request) => execute(command.opts<Flags>(), request);
@@ -61,16 +59,12 @@ export function define(command: Command): void {
         thread: async (client) => (await client.thread(id)).fork({ id: randomUUID() }),
       }),
     );
-  command
-    .command('review')
+  addTargetFlags(command.command('review'))
     .description('review a change')
     .argument('[instructions]')
-    .addOption(new Option('--uncommitted', 'staged, unstaged and untracked changes').conflicts(['base', 'commit']))
-    .addOption(new Option('--base <branch>', 'what this branch would bring to that one').conflicts('commit'))
-    .option('--commit <sha>', 'one commit')
     .addOption(new Option('--title <title>').hideHelp())
-    .action((given: string | undefined, flags: ReviewFlags) => {
-      const target = targetOf(flags);
+    .action((given: string | undefined, flags: TargetFlags) => {
+      const target = targetFrom(flags) ?? { type: 'custom' };
       const { image, outputSchema } = command.opts<Flags>();
       if (image || outputSchema) throw new UsageError('A review takes neither --image nor --output-schema.');
       if (target.type === 'custom' && !given) throw new UsageError('Give --uncommitted, --base, --commit or a prompt.');
@@ -133,10 +127,8 @@ async function readPrompt(prompt = '-'): Promise<string> {
   const text = await readText(prompt);
   if (prompt === '-' || process.stdin.isTTY) return text;
   say('Reading further input from stdin.');
-  const piped = await readText('-', 'input').catch((error: unknown) => {
-    if (!messageOf(error).endsWith('is empty.')) throw error;
-  });
-  return piped ? `${text}\n\n<stdin>\n${piped.trimEnd()}\n</stdin>` : text;
+  const piped = (await readStdin('input')).trimEnd();
+  return piped ? `${text}\n\n<stdin>\n${piped}\n</stdin>` : text;
 }
 
 async function latestThread(client: Client, folder: string | undefined): Promise<Thread> {
@@ -144,12 +136,6 @@ async function latestThread(client: Client, folder: string | undefined): Promise
   const latest = (await client.list()).find((thread) => !thread.parent && (!cwd || thread.cwd === cwd));
   if (!latest) throw new UsageError(`There is no thread to resume${cwd ? ` in ${cwd}` : ''}.`);
   return client.thread(latest.thread_id);
-}
-
-function targetOf({ uncommitted, base, commit }: ReviewFlags): ReviewTarget {
-  if (base !== undefined) return { type: 'base', branch: base };
-  if (commit !== undefined) return { type: 'commit', sha: commit };
-  return { type: uncommitted ? 'uncommitted' : 'custom' };
 }
 
 /** The SDK aborts with SIGTERM. */

@@ -3,14 +3,7 @@ import type { SendOptions } from '../../client/options.ts';
 import { UsageError } from '../../protocol/errors.ts';
 import { ensureTemporal, withThread } from '../connect.ts';
 import { receiptText, taken } from '../deliver.ts';
-import {
-  addBrakeFlags,
-  addSettingsFlags,
-  type BrakeFlags,
-  brakesFrom,
-  type SettingsFlags,
-  settingsFrom,
-} from '../options.ts';
+import { addTurnFlags, optionsFrom, type TurnFlags } from '../options.ts';
 import { renewProfile } from '../prepare.ts';
 import { hasWorker } from '../presence.ts';
 import { print, say } from '../print.ts';
@@ -20,11 +13,8 @@ export function define(command: Command): void {
   command
     .description('wake a parked job, or continue one that was cut short')
     .argument('<thread>', "the thread's id")
-    .action((thread: string, flags: SettingsFlags & BrakeFlags) =>
-      resume(thread, { ...settingsFrom(flags), ...brakesFrom(flags) }),
-    );
-  addSettingsFlags(command);
-  addBrakeFlags(command);
+    .action((thread: string, flags: TurnFlags) => resume(thread, optionsFrom(flags)));
+  addTurnFlags(command);
 }
 
 function resume(threadId: string, given: SendOptions): Promise<void> {

@@ -5,19 +5,11 @@ import { withClient } from '../connect.ts';
 import { deliver, receiptText } from '../deliver.ts';
 import { followTurn, introduce } from '../follow.ts';
 import { readImages, readSchema, readText } from '../input.ts';
-import {
-  addBrakeFlags,
-  addSettingsFlags,
-  type BrakeFlags,
-  brakesFrom,
-  repeatable,
-  type SettingsFlags,
-  settingsFrom,
-} from '../options.ts';
+import { addTurnFlags, optionsFrom, repeatable, type TurnFlags } from '../options.ts';
 import { prepareJob } from '../prepare.ts';
 import { print, printJson, say } from '../print.ts';
 
-interface Flags extends SettingsFlags, BrakeFlags {
+interface Flags extends TurnFlags {
   thread?: string;
   cd?: string;
   portable?: boolean;
@@ -47,15 +39,13 @@ export function define(command: Command): void {
     .option('-d, --detach', "print the thread's id and return")
     .option('--id <id>', 'name this input, so that sending it again does nothing')
     .action(run);
-  addSettingsFlags(command);
-  addBrakeFlags(command);
+  addTurnFlags(command);
 }
 
 async function run(prompt: string | undefined, flags: Flags): Promise<void> {
   const text = await readText(prompt);
   const given = {
-    ...settingsFrom(flags),
-    ...brakesFrom(flags),
+    ...optionsFrom(flags),
     id: flags.id,
     until: flags.until,
     outputSchema: await readSchema(flags.outputSchema),

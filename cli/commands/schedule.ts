@@ -6,13 +6,12 @@ import { workspaceFolder } from '../../client/workspace.ts';
 import { UsageError } from '../../protocol/errors.ts';
 import { ensureTemporal } from '../connect.ts';
 import { readText } from '../input.ts';
-import { addBrakeFlags, addSettingsFlags, type BrakeFlags, brakesFrom, duration } from '../options.ts';
-import { type SettingsFlags, settingsFrom } from '../options.ts';
+import { addTurnFlags, duration, optionsFrom, type TurnFlags } from '../options.ts';
 import { settleSettings } from '../prepare.ts';
 import { print, printJson, say, warn } from '../print.ts';
 import { formatAge, formatDuration, table } from '../render/format.ts';
 
-interface Flags extends SettingsFlags, BrakeFlags {
+interface Flags extends TurnFlags {
   cron?: string;
   timezone?: string;
   every?: number;
@@ -48,7 +47,7 @@ export function define(command: Command): void {
     .option('--setup <command>', 'run this after each restore of a portable workspace')
     .option('--until <command>', 'a run is not done until this command exits 0')
     .action(create);
-  addBrakeFlags(addSettingsFlags(creating));
+  addTurnFlags(creating);
   command.command('list').description('list the schedules').option('--json', 'print a JSON array').action(list);
   for (const { verb, ask, help, done } of ACTIONS) {
     named(verb, help).action((name: string) =>
@@ -65,7 +64,7 @@ async function create(name: string, prompt: string | undefined, flags: Flags): P
   const timing = timingOf(flags);
   const text = await readText(prompt);
   const { cd, repo, setup, until } = flags;
-  const options = { ...settingsFrom(flags), ...brakesFrom(flags), until };
+  const options = { ...optionsFrom(flags), until };
   await checkInput(text, options);
   const place = { cwd: workspaceFolder(cd ?? '.'), portable: flags.portable || repo !== undefined };
   await withSchedule(name, async (schedule, home) => {
