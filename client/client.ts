@@ -36,9 +36,10 @@ export async function connect({ env = process.env }: ConnectOptions = {}): Promi
     async openThread(options = {}) {
       const id = checkThreadId(options.id ?? newThreadId());
       const thread = new Thread(id, backend);
+      const given = settingsOf(options);
       if (await store.findState(id)) return { thread, created: false };
       const { parse, threadSettingsSchema } = await import('../protocol/schemas.ts');
-      const settings = parse(threadSettingsSchema, settingsOf(options));
+      const settings = parse(threadSettingsSchema, given);
       const place = { ...(await filesOf(backend, id, options)), host: hostId(backend.home) };
       const created = await store.create(id, (tx) =>
         tx.append('created', { type: 'thread.created', ...place, settings }),

@@ -1,5 +1,7 @@
 /** What callers may ask of a thread and a turn, and its stored form. */
+import { UsageError } from '../protocol/errors.ts';
 import type { Delivery, Mode, TurnOptions } from '../protocol/input.ts';
+import { preview } from '../protocol/text.ts';
 import type { ApprovalPolicy, SandboxMode, ThreadSettings } from '../protocol/thread-settings.ts';
 
 /** They stay with the thread until they are given again. What is left out comes from the worker's settings. */
@@ -45,7 +47,17 @@ export interface SendOptions extends SettingsOptions, StartOptions {
   images?: Uint8Array[];
 }
 
+/** One list for all methods, so that one object can serve both `openThread` and `send`. */
+const NAMES = [
+  ...['model', 'effort', 'provider', 'profile', 'sandbox', 'approvalPolicy', 'networkAccess', 'writableRoots'],
+  ...['maxSteps', 'maxTokens', 'maxTimeMs', 'maxCost', 'until', 'outputSchema', 'neverPark'],
+  ...['id', 'delivery', 'mode', 'turnId', 'now', 'images', 'instructions', 'cwd', 'portable', 'repo', 'setup'],
+];
+
+/** Throws a `UsageError` for an unknown option: a misspelt brake or sandbox must not leave a job without one. */
 export function settingsOf(options: SettingsOptions): ThreadSettings {
+  const unknown = Object.keys(given(options)).find((name) => !NAMES.includes(name));
+  if (unknown) throw new UsageError(`There is no option "${preview(unknown)}". The options are ${NAMES.join(', ')}.`);
   const { model, effort, provider, profile, sandbox, approvalPolicy, networkAccess, writableRoots } = options;
   const named = { approval_policy: approvalPolicy, network_access: networkAccess, writable_roots: writableRoots };
   return given({ model, effort, provider, profile, sandbox, ...named });

@@ -125,3 +125,10 @@ test('a prompt as large as the limit reaches the model whole, and a larger one s
   expect(request.story[0] === `U:${prompt}`).toBe(true);
   expect(await result).toMatchObject({ status: 'completed' });
 });
+
+test('a misspelt option is refused by its name, and nothing is made or sent', async () => {
+  const rig = await startRig({ worker: false });
+  await expect(rig.thread({ sandboxMode: 'read-only' } as object)).rejects.toThrow('no option "sandboxMode"');
+  expect(await rig.client.list()).toEqual([]);
+  await expect((await rig.thread()).send('U', { max_steps: 3 } as object)).rejects.toThrow('no option "max_steps"');
+});
