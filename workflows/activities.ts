@@ -1,5 +1,6 @@
 import { ActivityCancellationType, type ActivityOptions, proxyActivities, workflowInfo } from '@temporalio/workflow';
 import type { Activities } from '../activities/activities.ts';
+import { asText } from '../protocol/text.ts';
 
 type Route = Pick<ActivityOptions, 'taskQueue' | 'scheduleToStartTimeout'>;
 
@@ -7,7 +8,7 @@ type Route = Pick<ActivityOptions, 'taskQueue' | 'scheduleToStartTimeout'>;
 export function activity(summary: string, route?: Route): Activities {
   return proxyActivities<Activities>({
     ...route,
-    summary,
+    summary: asText(summary),
     // Every activity heartbeats and has deadlines of its own, so Temporal only has to notice a dead worker.
     startToCloseTimeout: '365 days',
     heartbeatTimeout: '5 seconds',

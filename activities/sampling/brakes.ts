@@ -23,7 +23,7 @@ export function brake(turn: OpenTurn, model: Model, ancestors: readonly ThreadSt
   return reason ? { status: 'limit_reached', reason } : undefined;
 }
 
-export function missingPrice({ name }: Model): string {
+function missingPrice({ name }: Model): string {
   return `max-cost needs a price for ${name}: add [prices."${name}"] to config.toml`;
 }
 

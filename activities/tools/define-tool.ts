@@ -44,8 +44,8 @@ export function defineTool<Args>(definition: ToolDefinition<Args>): CustomTool {
   const { name, replaySafe, concludesTurn } = definition;
   const run = (args: Args, context: ToolContext): Promise<ToolResult> =>
     interruptible(context, async (signal) => {
-      const { threadId, turnId, cwd, callKey } = context;
-      const idempotencyKey = `${threadId}:${callKey}`;
+      const { threadId, threadCreatedAt, turnId, cwd, callKey } = context;
+      const idempotencyKey = `${threadId}:${Date.parse(threadCreatedAt).toString(36)}:${callKey}`;
       const value = await definition.run(args, { threadId, turnId, cwd, idempotencyKey, signal });
       return { output: outputOf(value), concludesTurn };
     });

@@ -170,10 +170,10 @@ function findCall({ step }: OpenTurn, request: CallRequest): Call | undefined {
 }
 
 function contextFor(job: Job, { step, index }: CallRequest, call: Call): ToolContext {
-  const { threadId, turnId, cwd, since, patches, settings, interrupted, services } = job;
+  const { threadId, turnId, cwd, since, patches, settings, interrupted, services, state } = job;
   return {
     ...{ threadId, turnId, callKey: callKey(turnId, step, index), callNumber: call.seq, cwd, since, settings },
-    ...{ patches, approved: false, interrupted, detached: services.detached },
+    ...{ threadCreatedAt: state.created_at, patches, approved: false, interrupted, detached: services.detached },
     saveImage: async (bytes, media_type) => ({ blob: await services.store.putBlob(threadId, bytes), media_type }),
   };
 }

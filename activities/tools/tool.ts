@@ -6,6 +6,8 @@ import type { Journal } from './apply-patch/journal.ts';
 
 export interface ToolContext {
   threadId: string;
+  /** Tells the thread from a pruned one that had its id. */
+  threadCreatedAt: string;
   turnId: string;
   /** Our own name for the call, the same on every attempt, and unique in the thread. */
   callKey: string;

@@ -17,7 +17,7 @@ const TYPES: EventBody['type'][] = [
   ...(['step.completed', 'compaction.completed'] as const),
 ];
 
-export class Transcript {
+class Transcript {
   /** Of the last event that was folded. */
   seq = 0;
   private readonly main = new Conversation();

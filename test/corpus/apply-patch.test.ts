@@ -2,9 +2,10 @@ import { cpSync, existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { applyPatchTool } from '../../activities/tools/apply-patch/tool.ts';
+import { CORPUS } from '../support/corpus.ts';
 import { callContext, callTool, contentsOf, folderWith } from '../support/tool-calls.ts';
 
-const scenarios = join(process.env.LONGHAUL_CORPUS ?? '../shared/data', 'apply-patch', 'scenarios');
+const scenarios = join(CORPUS, 'apply-patch', 'scenarios');
 const files = (folder) => Object.entries(contentsOf(folder)).filter(([, content]) => content !== '/');
 
 test.each(readdirSync(scenarios))('%s', async (name) => {

@@ -44,6 +44,7 @@ test('only a replay-safe tool runs again after a crash, under the same idempoten
   const first = await safe.run({}, context);
   expect(await safe.recover({}, context)).toEqual(first);
   expect(await safe.run({}, { ...context, threadId: 'another' })).not.toEqual(first);
+  expect(await safe.run({}, { ...context, threadCreatedAt: new Date().toISOString() })).not.toEqual(first);
   expect(await safe.run({}, callContext())).not.toEqual(first);
   expect(getEventListeners(context.interrupted, 'abort')).toEqual([]);
 });
