@@ -45,6 +45,10 @@ export class Attempts {
     };
   }
 
+  get count(): number {
+    return this.running.size;
+  }
+
   async settled(): Promise<void> {
     await Promise.allSettled(this.running.values());
   }

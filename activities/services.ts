@@ -4,6 +4,7 @@ import type { Commands } from './commands/commands.ts';
 import type { Janitor } from './commands/janitor.ts';
 import type { StreamModel } from './sampling/model.ts';
 import type { Settings } from './settings.ts';
+import type { HeadStarts } from './tools/head-starts.ts';
 import type { Mcp } from './tools/mcp/mcp.ts';
 import type { Tool } from './tools/tool.ts';
 import type { Transcripts } from './transcript/transcripts.ts';
@@ -20,6 +21,7 @@ export interface Services {
   streamModel: StreamModel;
   transcripts: Transcripts;
   commands: Commands;
+  headStarts: HeadStarts;
   janitor: Janitor;
   workspaces: Workspaces;
   mcp: Mcp;

@@ -97,6 +97,7 @@ export interface SampleRequest extends TurnRef {
 
 export interface CallRef {
   index: number;
+  name: string;
   summary: string;
   /** The index of the call that must end before this one starts. */
   after?: number;
@@ -108,7 +109,7 @@ export function callRefs(calls: readonly { index: number; name: string; summary:
   return calls.map(({ index, name, summary }) => {
     const after = patch;
     if (name === 'apply_patch') patch = index;
-    return { index, summary, after };
+    return { index, name, summary, after };
   });
 }
 

@@ -10,6 +10,8 @@ const dist = (path) => fileURLToPath(new URL(`../dist/${path}`, import.meta.url)
 const { code } = await bundleWorkflowCode({
   workflowsPath: dist('workflows/index.js'),
   payloadConverterPath: dist('workflows/payload-converter.js'),
+  // Loaded once, not for each workflow. So no module that the workflows import may keep state of its own.
+  preloadModules: [dist('workflows/index.js')],
   logger: new DefaultLogger('WARN'),
 });
 writeFileSync(dist('workflow-bundle.js'), code);

@@ -10,7 +10,9 @@ import { Janitor } from '../activities/commands/janitor.ts';
 import { createModelClient } from '../activities/sampling/wire/client.ts';
 import type { Services } from '../activities/services.ts';
 import type { CustomTool } from '../activities/tools/define-tool.ts';
+import { HeadStarts } from '../activities/tools/head-starts.ts';
 import { createMcp } from '../activities/tools/mcp/mcp.ts';
+import { runTool } from '../activities/tools/run-tool.ts';
 import { createToolbox } from '../activities/tools/toolbox.ts';
 import { Transcripts } from '../activities/transcript/transcripts.ts';
 import { Workspaces } from '../activities/workspace/workspaces.ts';
@@ -102,17 +104,23 @@ async function assemble(
   defer(() => workspaces.close());
   const endCommands = () => workspaces.endCommands().catch(untidy);
   if (serverless) defer(endCommands);
+  let polling = false;
+  const { activitySlots } = settings.worker();
   const services: Services = {
     ...{ ...local, janitor, workspaces, mcp, streamModel: model.stream },
+    headStarts: new HeadStarts(
+      (request) => runTool(services, request),
+      () => (polling ? activitySlots - attempts.count : 0),
+    ),
     transcripts: new Transcripts(store),
     tools: createToolbox({ ...basics, home }, tools),
     hasSearchAttributes: searchAttributeCheck(temporal),
   };
   const letGo = () => detach.abort(new Error('The worker is shutting down.'));
-  const attempts = new Attempts(services, letGo);
+  const attempts: Attempts = new Attempts(services, letGo);
+  defer(() => services.headStarts.allEnded());
   defer(() => (letGo(), attempts.settled()));
 
-  let polling = false;
   defer(await startMonitor(env, { store, temporal, logger, isPolling: () => polling }));
   defer(sweepLeftovers(store, home, (err) => logger.warn({ err }, 'Could not remove the files of pruned threads')));
 
@@ -121,7 +129,7 @@ async function assemble(
     connection,
     namespace,
     activities: createActivities(attempts),
-    activitySlots: settings.worker().activitySlots,
+    activitySlots,
     graceMs,
   };
   const pollers = await Promise.all([

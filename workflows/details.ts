@@ -29,6 +29,7 @@ export function showDetails(status: ShellStatus, { model, parent, has_agents, la
 
 /** Only for a namespace that has the attributes: elsewhere the workflow task would fail. */
 export function indexThread({ phase }: ShellStatus, { model, last_turn }: ThreadView): void {
+  if (phase === 'idle' && !last_turn) return;
   const indexed = workflowInfo().typedSearchAttributes;
   const changes = [
     { key: STATUS, value: phase === 'idle' ? (last_turn?.status ?? phase) : phase },

@@ -14,7 +14,7 @@ export const isForward = shape<{ admitted: InputRef }>({
 
 export const isEarlyCalls = shape<EarlyCalls>({
   step: number,
-  calls: listOf(shape<CallRef>({ index: number, summary: text, after: optional(number) })),
+  calls: listOf(shape<CallRef>({ index: number, name: text, summary: text, after: optional(number) })),
 });
 
 export const isProgress = shape<Progress>({

@@ -2,7 +2,9 @@
 import { condition, getExternalWorkflowHandle } from '@temporalio/workflow';
 import { type Progress, progressSignal, type TurnRef } from '../protocol/lap.ts';
 
-const SPACING_MS = 5000;
+const FIRST_REPORT_MS = 5000;
+/** A report costs the server about as much as a step. */
+const SPACING_MS = 30_000;
 
 export class ProgressReporter {
   private readonly latest: Progress;
@@ -41,10 +43,9 @@ export class ProgressReporter {
 
   private async report(): Promise<never> {
     const shell = getExternalWorkflowHandle(this.ref.thread_id);
-    for (;;) {
+    for (let spacing = FIRST_REPORT_MS; ; spacing = SPACING_MS) {
       await condition(() => this.due !== 'no');
-      if (this.due === 'soon')
-        await condition(() => this.due === 'now', SPACING_MS, { summary: 'next progress report' });
+      if (this.due === 'soon') await condition(() => this.due === 'now', spacing, { summary: 'next progress report' });
       const progress = { ...this.latest, parked: this.parkings[0] };
       this.latest.taken = [];
       this.due = 'no';

@@ -48,12 +48,13 @@ export class Recorder {
     this.flushWithin(CALL_MS);
   }
 
-  /** Writes the finished items, and whatever `last` appends, together. */
-  async finish<T>(last: (tx: Transaction, turn: OpenTurn) => T): Promise<T> {
+  /** Writes the finished items, and whatever `last` appends, together. Returns the calls that the listener has not heard of. */
+  async finish(last: (tx: Transaction, turn: OpenTurn) => Promise<void>): Promise<CallRef[]> {
     await this.stop();
-    return fenced(this.job, this.epoch, (tx, turn) => {
-      this.write(tx, this.deltas, this.items);
-      return last(tx, turn);
+    return fenced(this.job, this.epoch, async (tx, turn) => {
+      const calls = this.write(tx, turn, this.deltas, this.items);
+      await last(tx, turn);
+      return calls;
     });
   }
 
@@ -78,15 +79,13 @@ export class Recorder {
     const deltas = this.deltas.splice(0);
     const items = this.items.splice(0, this.items.findLastIndex(({ item }) => item.type === 'call') + 1);
     if (deltas.length + items.length === 0) return;
-    const calls = await fenced(this.job, this.epoch, (tx, { step }) => {
-      const earlier = step?.calls.length;
-      this.write(tx, deltas, items);
-      return callRefs(step?.calls ?? []).slice(earlier);
-    });
+    const calls = await fenced(this.job, this.epoch, (tx, turn) => this.write(tx, turn, deltas, items));
     if (calls.length > 0) this.listener.onCommitted(calls);
   }
 
-  private write(tx: Transaction, deltas: Delta[], items: Finished[]): void {
+  /** Returns the calls among them. */
+  private write(tx: Transaction, { step }: OpenTurn, deltas: Delta[], items: Finished[]): CallRef[] {
+    const earlier = step?.calls.length;
     // In the order of the response, each item after its own deltas.
     for (const body of [...deltas, ...items].sort((a, b) => a.index - b.index)) {
       tx.append(
@@ -94,5 +93,6 @@ export class Recorder {
         body,
       );
     }
+    return callRefs(step?.calls ?? []).slice(earlier);
   }
 }

@@ -48,14 +48,19 @@ export async function streamStep(job: Job, request: SampleRequest, begun: Begun)
     if (obstacle.kind === 'context_full') await fenced(job, epoch, completeStep);
     return obstacle;
   }
-  await recorder.finish(async (tx, turn) => {
+  const lastCalls = await recorder.finish(async (tx, turn) => {
     const doubt = end.type === 'done' ? doubtWindow(job, end.usage?.input_tokens, conversation.size) : undefined;
     if (doubt) await warnOnce(tx, turn, doubt, 'window');
     if (end.type === 'fault')
       await warnOnce(tx, turn, `Step ${request.step} kept its finished calls. ${describeFault(job, end.fault)}`);
     completeSample(tx, turn, sampleOf(end));
   });
-  return job.interrupted.aborted ? halted(job) : undefined;
+  if (job.interrupted.aborted) return halted(job);
+  for (const { index, name, after } of lastCalls) {
+    if (name === 'exec_command' && after === undefined)
+      services.headStarts.give({ thread_id: threadId, turn_id: job.turnId, step: request.step, index });
+  }
+  return undefined;
 }
 
 export function completeSample(tx: Transaction, turn: OpenTurn, sample: Sample): void {

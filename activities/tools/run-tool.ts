@@ -28,7 +28,8 @@ const UNKNOWN: ToolResult = { status: 'unknown', output: `The worker was lost du
 /** A result, with what the hooks around it said. */
 type Settled = ToolResult & { note?: string; stop?: Ending };
 
-export function runTool(services: Services, request: CallRequest): Promise<CallOutcome> {
+export async function runTool(services: Services, request: CallRequest): Promise<CallOutcome> {
+  await services.headStarts.ended(request);
   return withJob(services, request, async (job) => {
     const call = findCall(job.turn, request);
     if (!call || call.result) return done(job.state, call);

@@ -33,6 +33,23 @@ test('a stream and a command finish while the server is dead, and neither is rep
   await sawEverything();
 });
 
+test('a command starts as its stream ends, before Temporal has scheduled its activity, and runs once', async () => {
+  const rig = await startOwnRig();
+  const thread = await rig.thread();
+  await thread.send('U');
+  const first = await rig.model.next();
+
+  await server.kill();
+  first.exec('echo once | tee -a runs').finish();
+  await eventOf(thread, 'tool.completed');
+  await server.restart();
+
+  expect((await rig.model.next()).answer('A').outputs).toEqual([expect.stringContaining('once')]);
+  await endOf(thread);
+  expect(rig.read('runs')).toBe('once\n');
+  expect(await eventsOf(thread, 'tool.started')).toHaveLength(1);
+});
+
 test('an acknowledged steer survives the death of server and worker together', async () => {
   const rig = await startOwnRig({ worker: false });
   const worker = await rig.spawnWorker();

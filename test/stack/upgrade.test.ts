@@ -40,7 +40,9 @@ test.for(releases())('the jobs that release %s left in flight are carried on', a
   const ids = ['finished', 'streaming', 'calling', 'parked', 'asking', 'leading'];
   const [finished, streaming, calling, parked, asking, leading] = await Promise.all(ids.map((id) => client.thread(id)));
   expect(await parked.status()).toMatchObject({ status: 'parked' });
-  model.script((reply) => reply.answer('A'));
+  // The wait that was in flight has long since timed out, so the parent waits again.
+  const awaitsReport = ({ threadId, raw }) => threadId === 'leading' && !raw.includes('My turn ended');
+  model.script((reply) => (awaitsReport(reply) ? reply.call('wait_agent').finish() : reply.answer('A')));
 
   await rig.startWorker();
   await Promise.all([finished.send('U2'), parked.resume(), asking.approve()]);

@@ -1,0 +1,35 @@
+/**
+ * Begins a command as its stream ends, while Temporal is still scheduling the call's activity. That activity waits for
+ * the head start and then reads the log, as a retry would, so nothing is lost if a head start fails or never happens.
+ */
+import { callKey } from '../../protocol/ids.ts';
+import type { CallRequest } from '../../protocol/lap.ts';
+
+export class HeadStarts {
+  private readonly running = new Map<string, Promise<unknown>>();
+
+  constructor(
+    private readonly run: (request: CallRequest) => Promise<unknown>,
+    private readonly freeSlots: () => number,
+  ) {}
+
+  /** Only for a command: the activity may go to another worker of this host, which can follow no other kind of call. */
+  give(request: CallRequest): void {
+    if (this.running.size >= this.freeSlots()) return;
+    const key = keyOf(request);
+    const forget = () => this.running.delete(key);
+    this.running.set(key, this.run(request).then(forget, forget));
+  }
+
+  async ended(request: CallRequest): Promise<void> {
+    await this.running.get(keyOf(request));
+  }
+
+  async allEnded(): Promise<void> {
+    await Promise.all(this.running.values());
+  }
+}
+
+function keyOf({ thread_id, turn_id, step, index }: CallRequest): string {
+  return `${thread_id}/${callKey(turn_id, step, index)}`;
+}
