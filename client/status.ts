@@ -52,7 +52,16 @@ export function statusOf(state: ThreadState, liveHosts: ReadonlySet<string>): Th
   return {
     thread_id: id,
     status: phaseOf(state),
-    ...{ title, portable, cwd, host, host_up, created_at, updated_at, seq, settings, model },
+    title,
+    portable,
+    cwd,
+    host,
+    host_up,
+    created_at,
+    updated_at,
+    seq,
+    settings,
+    model,
     setup: state.workspace?.setup,
     turn: turn && {
       id: turn.id,

@@ -1,6 +1,13 @@
 /** Sampling: is this stream, and is each of its calls, done? */
 import { setHandler } from '@temporalio/workflow';
-import { type CallOutcome, type CallRef, callsSignal, type Obstacle, owesFollowUp } from '../protocol/lap.ts';
+import {
+  type CallOutcome,
+  type CallRef,
+  callsSignal,
+  type Obstacle,
+  owesFollowUp,
+  type SampleResult,
+} from '../protocol/lap.ts';
 import { isEarlyCalls } from './own-signals.ts';
 import type { Turn } from './turn.ts';
 
@@ -12,9 +19,9 @@ export async function sampleAndDrainTools(turn: Turn, inputs: string[]): Promise
   const running = new Map<number, Promise<Done>>();
   const start = (calls: CallRef[]) => {
     for (const call of calls.filter(({ index }) => !running.has(index))) {
-      const first = call.after === undefined ? Promise.resolve() : running.get(call.after);
-      if (!first) continue; // Its signal overtook the patch's. The sample's result lists both.
-      const done = first.then(() => runCall(turn, step, call));
+      const patch = call.after === undefined ? undefined : running.get(call.after);
+      if (call.after !== undefined && !patch) continue; // Its signal overtook the patch's. The result lists both.
+      const done = patch ? patch.then(() => runCall(turn, step, call)) : runCall(turn, step, call);
       done.catch(() => {}); // It is awaited below, but may fail before then.
       running.set(call.index, done);
     }
@@ -27,15 +34,21 @@ export async function sampleAndDrainTools(turn: Turn, inputs: string[]): Promise
   const summary = `step ${step}: sample, ${turn.describeStep(inputs)}`;
   turn.show(summary);
   const request = { ...turn.ref, step, reasons, inputs, opening: opening.length > 0 };
-  const sampling = turn.activity(summary).sample(request);
-  // Whatever became of the stream, every call that has started is drained.
-  await sampling.then((result) => result.kind === 'sampled' && start(result.calls)).catch(() => {});
-  await Promise.allSettled(running.values());
-  const [result, ...calls] = await Promise.all([sampling, ...running.values()]);
+  let result: SampleResult;
+  const calls: Done[] = [];
+  try {
+    result = await turn.activity(summary).sample(request);
+    if (result.kind === 'sampled') start(result.calls);
+    for (const done of running.values()) calls.push(await done);
+  } catch (error) {
+    // Whatever failed, every call that has started is drained.
+    await Promise.allSettled(running.values());
+    throw error;
+  }
 
   turn.advance(result, inputs);
   if (result.kind !== 'sampled') return result;
-  for (const { last_input } of [result, ...calls]) await turn.awaitForward(last_input);
+  for (const { last_input } of [result, ...calls]) if (last_input) await turn.awaitForward(last_input);
   if (calls.some((call) => call.concludes_turn)) turn.checkpoint.reasons = [];
   const needsFollowUp = owesFollowUp(turn.checkpoint.reasons);
   if (!needsFollowUp) turn.noteFinalAnswer();

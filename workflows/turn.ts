@@ -91,8 +91,8 @@ export class Turn {
   }
 
   /** An activity can see an input in the log before the shell's signal has brought it here. */
-  async awaitForward(inputId: string | undefined): Promise<void> {
-    if (inputId && !this.inbox.has(inputId)) await condition(() => this.inbox.has(inputId), FORWARD_MS);
+  async awaitForward(inputId: string): Promise<void> {
+    if (!this.inbox.has(inputId)) await condition(() => this.inbox.has(inputId), FORWARD_MS);
   }
 
   runStopHooks(): Promise<StopOutcome> {

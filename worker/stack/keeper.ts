@@ -21,6 +21,8 @@ const LONGEST_DELAY_MS = 10_000;
 const HEALTHY_MS = 30_000;
 const TICK_MS = 500;
 const READY_POLL_MS = 20;
+/** A worker has three JavaScript heaps. Smaller young generations save it about 50 MB, at no cost that we can measure. */
+const WORKER_FLAGS = ['--max-semi-space-size=4'];
 
 /** The caller holds the stack's lock. `run` resolves once both processes have ended. */
 export class Keeper {
@@ -119,7 +121,12 @@ export class Keeper {
   }
 
   #runWorker(): Promise<Ending> {
-    return this.#spawn('worker', process.execPath, [this.#launch.workerProgram], this.#launch.workerEnv);
+    return this.#spawn(
+      'worker',
+      process.execPath,
+      [...WORKER_FLAGS, this.#launch.workerProgram],
+      this.#launch.workerEnv,
+    );
   }
 
   async #spawn(child: Child, program: string, args: string[], env: Env): Promise<Ending> {
