@@ -54,9 +54,9 @@ export async function* compactions(): AsyncGenerator<Row> {
       memory.push(worker.memory());
       return reply.answer('Numbers have been printed.');
     }
-    return memory.length < 50 ? reply.exec(`seq ${step} ${step + 6000}`).finish() : reply.answer('Done.');
+    return memory.length < 200 ? reply.exec(`seq ${step} ${step + 6000}`).finish() : reply.answer('Done.');
   });
-  for (const from of [0, 20, 40]) {
+  for (const from of [0, 40, 90, 190]) {
     yield fact(`The worker's memory, compactions ${from + 1} to ${from + 10}`, memory.slice(from, from + 10), ' MB');
   }
 }
