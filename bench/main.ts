@@ -4,7 +4,7 @@ import { existsSync } from 'node:fs';
 import { cpus, networkInterfaces, totalmem } from 'node:os';
 import { findProgram } from '../worker/programs.ts';
 import { latency, listing, starting } from './measures/latency.ts';
-import { crowd, parked, subagents, throughput } from './measures/load.ts';
+import { crowd, integrationCrowd, parked, subagents, throughput } from './measures/load.ts';
 import { compactions, growth, integrationLimit, longTurn } from './measures/long-jobs.ts';
 import { portable } from './measures/portable.ts';
 import { recovery } from './measures/recovery.ts';
@@ -23,6 +23,7 @@ const MEASURES: Record<string, () => AsyncGenerator<Row>> = {
   growth,
   throughput,
   crowd,
+  'integration-crowd': integrationCrowd,
   subagents,
   parked,
   latency,

@@ -41,8 +41,10 @@ export class Backend {
     for (let delay = 20; ; delay = Math.min(delay * 2, 500)) {
       const temporal = await this.temporal();
       const isLastTry = Date.now() > deadline;
+      // A server that is swamped may need longer, and nothing comes after the last try.
+      const timeout = isLastTry ? PATIENCE_MS : CALL_TIMEOUT_MS;
       try {
-        return await temporal.withDeadline(Date.now() + CALL_TIMEOUT_MS, () => call(temporal, isLastTry));
+        return await temporal.withDeadline(Date.now() + timeout, () => call(temporal, isLastTry));
       } catch (error) {
         const cause = rootCause(error);
         const code = (cause as { code?: number }).code ?? 0;

@@ -1,5 +1,6 @@
 /** Many jobs at once, on one worker. */
 import { setTimeout as sleep } from 'node:timers/promises';
+import { messageOf } from '../../protocol/errors.ts';
 import { longhaul } from '../subjects/longhaul.ts';
 import { floor, integration } from '../subjects/temporal-workers.ts';
 import { fact, inTurns, ratio, type Row, timed, under } from '../support/figures.ts';
@@ -31,24 +32,28 @@ export async function* throughput(): AsyncGenerator<Row> {
 
 export async function* crowd(): AsyncGenerator<Row> {
   await using model = await benchModel();
-  const failuresOf = async (job: () => Promise<unknown>) =>
-    (await Promise.allSettled(times(500, job))).filter(({ status }) => status === 'rejected').length;
-  {
-    await using temporal = await temporalServer();
-    await using subject = await longhaul(model, temporal);
-    await using worker = await subject.workerWithTool();
-    const failed = await failuresOf(() => subject.job(calling('nothing', 5)));
-    yield { ...fact('500 jobs at once: failures', failed, ''), target: 'none', met: failed === 0 };
-    yield under(600, "500 jobs at once: the worker's peak memory", worker.peakMemory(), ' MB');
-  }
+  await using temporal = await temporalServer();
+  await using subject = await longhaul(model, temporal);
+  await using worker = await subject.workerWithTool();
+  const failed = await failuresAmong500(() => subject.job(calling('nothing', 5)));
+  yield { ...fact('500 jobs at once: failures', failed, ''), target: 'none', met: failed === 0 };
+  yield under(600, "500 jobs at once: the worker's peak memory", worker.peakMemory(), ' MB');
+}
+
+export async function* integrationCrowd(): AsyncGenerator<Row> {
+  await using model = await benchModel();
   await using temporal = await temporalServer();
   await using peer = await integration(model, temporal);
-  yield fact(
-    '500 jobs at once: failures of the integration',
-    await failuresOf(() => peer.job(calling('nothing', 5))),
-    '',
-  );
+  const failed = await failuresAmong500(() => peer.job(calling('nothing', 5)));
+  yield fact('500 jobs at once: failures of the integration', failed, '');
   yield fact("500 jobs at once: the integration's peak memory", peer.peakMemory(), ' MB');
+}
+
+async function failuresAmong500(job: () => Promise<unknown>) {
+  const ends = await Promise.allSettled(times(500, job));
+  const causes = ends.flatMap((end) => (end.status === 'rejected' ? messageOf(end.reason.cause ?? end.reason) : []));
+  if (causes.length > 0) console.error(`The first failure: ${causes[0]}`);
+  return causes.length;
 }
 
 export async function* subagents(): AsyncGenerator<Row> {
