@@ -19,7 +19,7 @@ export async function* throughput(): AsyncGenerator<Row> {
   await using bare = await floor(temporal);
   const rate = (job: () => Promise<unknown>) => async () =>
     (1000 * jobs * steps) / (await timed(() => Promise.all(times(jobs, job))));
-  const { ours, theirs, least } = await inTurns(3, {
+  const { ours, theirs, least } = await inTurns(2, {
     ours: rate(() => subject.job(calling('nothing', steps))),
     theirs: rate(() => peer.job(calling('nothing', steps))),
     least: rate(() => bare.job(steps)),

@@ -6,12 +6,11 @@ export interface Row {
   met?: boolean;
 }
 
-export function quantile(samples: readonly number[], share: number) {
+export function median(samples: readonly number[]) {
   if (samples.length === 0) throw new Error('There are no samples.');
-  return samples.toSorted((a, b) => a - b)[Math.min(Math.floor(samples.length * share), samples.length - 1)]!;
+  const sorted = samples.toSorted((a, b) => a - b);
+  return (sorted[(sorted.length - 1) >> 1]! + sorted[sorted.length >> 1]!) / 2;
 }
-
-export const median = (samples: readonly number[]) => quantile(samples, 0.5);
 
 export function round(value: number) {
   return value.toLocaleString('en-US', { maximumFractionDigits: value < 10 ? 2 : value < 100 ? 1 : 0 });
