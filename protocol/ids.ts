@@ -36,3 +36,8 @@ export const PARENT_MAIL = 'mail/parent/';
 export function admissionKey(inputId: string): string {
   return `admitted/${inputId}`;
 }
+
+/** Tells a thread from a pruned one that had its id, in names that outlive the store's record of it. */
+export function incarnation(createdAt: string): string {
+  return Date.parse(createdAt).toString(36);
+}

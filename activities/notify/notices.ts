@@ -3,7 +3,7 @@
  * between costs a retry, and the workflow's id makes a repeat harmless.
  */
 import { WorkflowExecutionAlreadyStartedError } from '@temporalio/client';
-import { callKey, turnKey } from '../../protocol/ids.ts';
+import { callKey, incarnation, turnKey } from '../../protocol/ids.ts';
 import { type Notice, NOTIFY_WORKFLOW } from '../../protocol/notice.ts';
 import { TASK_TIMEOUT_MS } from '../../protocol/signals.ts';
 import type { EventOf } from '../../protocol/events.ts';
@@ -36,7 +36,7 @@ export async function notifyOfRequest(job: Job, step: number, index: number): Pr
 
 async function start({ temporal, taskQueue }: Services, state: ThreadState, about: string, seq: number): Promise<void> {
   // A new thread may take a pruned one's id, and Temporal may still know the notifications of that one.
-  const id = `${state.id}/${about}/notify-${Date.parse(state.created_at).toString(36)}`;
+  const id = `${state.id}/${about}/notify-${incarnation(state.created_at)}`;
   const notice: Notice = { id, thread_id: state.id, seq };
   try {
     await temporal.workflow.start(NOTIFY_WORKFLOW, {

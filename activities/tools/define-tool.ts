@@ -1,5 +1,6 @@
 import type { z } from 'zod';
 import { messageOf, UsageError } from '../../protocol/errors.ts';
+import { incarnation } from '../../protocol/ids.ts';
 import { preview } from '../../protocol/text.ts';
 import { jsonTool } from './arguments.ts';
 import { interruptible } from './interruptible.ts';
@@ -45,7 +46,7 @@ export function defineTool<Args>(definition: ToolDefinition<Args>): CustomTool {
   const run = (args: Args, context: ToolContext): Promise<ToolResult> =>
     interruptible(context, async (signal) => {
       const { threadId, threadCreatedAt, turnId, cwd, callKey } = context;
-      const idempotencyKey = `${threadId}:${Date.parse(threadCreatedAt).toString(36)}:${callKey}`;
+      const idempotencyKey = `${threadId}:${incarnation(threadCreatedAt)}:${callKey}`;
       const value = await definition.run(args, { threadId, turnId, cwd, idempotencyKey, signal });
       return { output: outputOf(value), concludesTurn };
     });
