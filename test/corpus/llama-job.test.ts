@@ -52,7 +52,8 @@ describe.each(APIS)('a job against a real llama-server on %s', { timeout: 600_00
     ['the settings know', WINDOW],
     ['only the errors of the server tell of', 1_000_000],
   ])('compacts and finishes in a small window that %s', async (_, window) => {
-    const thread = await job(wireApi, { runs: 25, window });
+    // Enough to fill the window even if the model never stops, and so draws no messages from `until`.
+    const thread = await job(wireApi, { runs: 50, window });
 
     expect(await eventsOf(thread, 'compaction.completed')).not.toEqual([]);
   });
