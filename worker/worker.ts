@@ -22,6 +22,7 @@ import { sweepLeftovers } from '../store/leftovers.ts';
 import { openStore } from '../store/open.ts';
 import { temporalTarget } from '../store/temporal-target.ts';
 import { BEAT_MS, recordBeat, removeWorker } from '../store/workers.ts';
+import { keepHeapsSmall } from './heap.ts';
 import { createLogger, installRuntime } from './logger.ts';
 import { startMonitor } from './monitor/monitor.ts';
 import { findProgram } from './programs.ts';
@@ -83,6 +84,7 @@ async function assemble(
   const store = await openStore(env);
   defer(() => store.close());
   installRuntime(logger);
+  keepHeapsSmall();
   const connection = await connectWorker(target);
   defer(() => connection.close());
 

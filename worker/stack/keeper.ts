@@ -21,7 +21,7 @@ const LONGEST_DELAY_MS = 10_000;
 const HEALTHY_MS = 30_000;
 const TICK_MS = 500;
 const READY_POLL_MS = 20;
-/** A worker has three JavaScript heaps. Smaller young generations save memory, and do not slow a step. */
+/** `keepHeapsSmall` comes too late for the young generation of the process's own heap. */
 const WORKER_FLAGS = ['--max-semi-space-size=4'];
 
 /** The caller holds the stack's lock. `run` resolves once both processes have ended. */

@@ -1,0 +1,11 @@
+import { setFlagsFromString } from 'node:v8';
+
+/**
+ * A worker has three JavaScript heaps: its own, and one for each poller's workflows. Left alone, V8 gives each a young
+ * generation of 32 MB, and lets the old one grow to four times what is live. The SDK takes no limits for its threads,
+ * so these flags are set for the process, before the threads start.
+ */
+export function keepHeapsSmall(): void {
+  setFlagsFromString('--max-semi-space-size=4');
+  setFlagsFromString('--heap-growing-percent=30');
+}
