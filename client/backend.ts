@@ -24,6 +24,8 @@ export class Backend {
   readonly taskQueue: string;
   /** Aborts when the client is closed. */
   readonly closing = new AbortController();
+  /** How many are open. */
+  watches = 0;
   private connected?: { address: string; client: Promise<TemporalClient> };
 
   constructor(

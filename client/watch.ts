@@ -5,6 +5,8 @@ import type { Backend } from './backend.ts';
 
 const FIRST_CHECK_MS = 2000;
 const LAST_CHECK_MS = 10_000;
+/** A check costs Temporal a call. Past this many watches, each checks less often, so that together they cost no more. */
+const PROMPT_WATCHES = 10;
 
 export interface WatchOptions {
   /** The first `seq` to yield. The default is 1. */
@@ -33,6 +35,7 @@ export async function* watch(backend: Backend, threadId: string, options: WatchO
     }).finally(() => clearTimeout(timer));
   };
 
+  backend.watches++;
   try {
     for (let silence = FIRST_CHECK_MS; ;) {
       for (const signal of signals) signal.throwIfAborted();
@@ -44,12 +47,13 @@ export async function* watch(backend: Backend, threadId: string, options: WatchO
           seen = event.seq;
           yield event;
         }
-      } else if (!(await changeWithin(silence))) {
+      } else if (!(await changeWithin(silence * Math.ceil(backend.watches / PROMPT_WATCHES)))) {
         silence = Math.min(2 * silence, LAST_CHECK_MS);
         await lookIntoSilence(backend, threadId);
       }
     }
   } finally {
+    backend.watches--;
     unsubscribe();
     for (const listener of listeners) listener[Symbol.dispose]();
   }
