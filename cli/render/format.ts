@@ -1,7 +1,8 @@
 /** Figures as people read them. */
 import { totalTokens, type Usage } from '../../protocol/usage.ts';
 
-const COMPACT = new Intl.NumberFormat('en', { notation: 'compact', maximumFractionDigits: 1 });
+/** Made when first needed, since it takes 20 ms and every command loads this file. */
+let compact: Intl.NumberFormat | undefined;
 
 /** The two largest units: `42s`, `3m 7s`, `2d 4h`. */
 export function formatDuration(ms: number): string {
@@ -17,7 +18,8 @@ export function formatAge(time: string): string {
 }
 
 export function formatCount(count: number): string {
-  return COMPACT.format(count).replace('K', 'k');
+  compact ??= new Intl.NumberFormat('en', { notation: 'compact', maximumFractionDigits: 1 });
+  return compact.format(count).replace('K', 'k');
 }
 
 export function formatUsage(usage: Usage): string {
