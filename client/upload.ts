@@ -5,6 +5,7 @@ import { mkdir } from 'node:fs/promises';
 import { dirname, join, relative } from 'node:path';
 import { promisify } from 'node:util';
 import { messageOf, UsageError } from '../protocol/errors.ts';
+import { nestedRepositories } from '../store/snapshots/capture.ts';
 import { Git, GitError } from '../store/snapshots/git.ts';
 import { firstSnapshot } from '../store/snapshots/snapshots.ts';
 import type { Backend } from './backend.ts';
@@ -59,10 +60,15 @@ async function upload(
   try {
     const { patterns, paths } = await ignoredAround(backend, folder);
     const own = [backend.home, backend.store.db.name, scratch].flatMap((path) => within(folder, path));
-    const git = Git.create(join(scratch, 'git'));
-    git.exclude([patterns, ...[...paths, ...own].map(literally)].join('\n'));
     const repositoryOf = (source: string) => freshRepository(backend, source, scratch, patterns);
-    return await firstSnapshot(backend.store, threadId, { folder, git, repositoryOf }, patterns);
+    const copy = { folder, git: Git.create(join(scratch, 'git')), withheld: own.map(literally), repositoryOf };
+    const leaveOut = (ignored: string[]) => copy.git.exclude([patterns, ...ignored.map(literally)].join('\n'));
+    leaveOut(paths);
+    for (const nested of await nestedRepositories(copy)) {
+      for (const path of await ignoredPaths(backend, join(folder, nested))) paths.push(nested + path);
+    }
+    leaveOut(paths);
+    return await firstSnapshot(backend.store, threadId, copy, patterns);
   } catch (error) {
     const aboutFiles = error instanceof UsageError || error instanceof GitError || 'path' in (error as Error);
     throw aboutFiles ? new UsageError(`Cannot make ${name} portable: ${messageOf(error)}`) : error;
@@ -87,9 +93,12 @@ async function ignoredAround(backend: Backend, folder: string): Promise<{ patter
   // A pattern with a slash in it is tied to the folder of its file.
   const holdsHere = (line: string) => !line.startsWith('#') && (top === folder || !/^(?!\*\*\/).*\/./.test(line));
   const lines = outer.flatMap((file) => textOf(file).split(/\r?\n/).filter(holdsHere));
+  return { patterns: [textOf(global), ...lines].join('\n'), paths: await ignoredPaths(backend, folder) };
+}
+
+async function ignoredPaths(backend: Backend, folder: string): Promise<string[]> {
   const listing = ['ls-files', '-z', '--others', '--ignored', '--exclude-standard', '--directory'];
-  const paths = (await userGit(backend, folder, listing)).split('\0').filter((path) => path && path !== './');
-  return { patterns: [textOf(global), ...lines].join('\n'), paths };
+  return (await userGit(backend, folder, listing)).split('\0').filter((path) => path && path !== './');
 }
 
 /**

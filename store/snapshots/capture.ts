@@ -6,7 +6,7 @@ import type { Contents, Part } from './manifest.ts';
 import { Mirror, statsOf } from './scan.ts';
 
 const IGNORED = ['--exclude-standard'];
-/** What belongs to a git that is running, and what would have git run a program or look elsewhere. */
+/** What belongs to a git that is running, the hooks, and the pointer to another repository's folder. */
 const TRANSIENT = ['*.lock', '/objects/**/tmp_*', '/hooks', '/commondir'].map((pattern) => `--exclude=${pattern}`);
 const MAX_POINTER_BYTES = 4096;
 const MAX_PASSES = 3;
@@ -16,6 +16,8 @@ export interface Copy {
   /** A real path. */
   folder: string;
   git: Git;
+  /** Patterns of what stays behind, whatever a `.gitignore` says. */
+  withheld?: string[];
   /** What to keep in place of a `.git`, given the folder that has it. */
   repositoryOf?: (folder: string) => Promise<string>;
 }
@@ -24,56 +26,69 @@ export function mirrorOf({ git, folder }: Copy, path = ''): Mirror {
   return new Mirror(git, join(folder, path), path);
 }
 
+/** The folders of the repositories within a copy that has had no snapshot yet. */
+export async function nestedRepositories(copy: Copy): Promise<string[]> {
+  return (await mirrorOf(copy).listDeep(ignoredIn(copy))).nested.map(readable);
+}
+
 export async function capture(copy: Copy, before?: Contents): Promise<Contents> {
-  const files = mirrorOf(copy);
+  const [files, ignore] = [mirrorOf(copy), ignoredIn(copy)];
   const [own, [scan, folders]] = await both(
     captureRepository(copy, '.git', before),
-    files.scan({ ignore: IGNORED, before: before?.files }).then(async (result) => {
+    files.scan({ ignore, before: before?.files }).then(async (result) => {
       const inTree = await copy.git.fields(['ls-tree', '-z', '-r', '-d', '--name-only', result.part.tree]);
       return [result, new Set([...inTree, ...result.nested].map((name) => join(readable(name), '.git')))] as const;
     }),
   );
   const repositories: Contents['repositories'] = own ? { '.git': own.kept } : {};
-  const forced = own?.forced ?? [];
+  let tracked = own?.tracked ?? [];
   for (const path of [...folders].sort()) {
     const found = await captureRepository(copy, path, before);
     if (!found) continue;
     repositories[path] = found.kept;
-    forced.push(...found.forced);
+    tracked = tracked.concat(found.tracked);
   }
-  const { part } = forced.length > 0 ? await files.scan({ ignore: IGNORED, forced, before: scan.part }) : scan;
+  const forced = await files.lacks(tracked);
+  const { part } = forced.length > 0 ? await files.scan({ ignore, forced, before: scan.part }) : scan;
   return { files: part, repositories };
+}
+
+function ignoredIn({ withheld = [] }: Copy): string[] {
+  return [...IGNORED, ...withheld.map((pattern) => `--exclude=${pattern}`)];
 }
 
 async function captureRepository(
   copy: Copy,
   path: string,
   contents: Contents | undefined,
-): Promise<{ kept: Part | string; forced: string[] } | undefined> {
+): Promise<{ kept: Part | string; tracked: string[] } | undefined> {
   const own = join(copy.folder, path);
   if (!statsOf(own)) return undefined;
   const source = (await copy.repositoryOf?.(dirname(own))) ?? own;
   const stats = statsOf(source);
-  if (stats?.isFile() && stats.size <= MAX_POINTER_BYTES) return { kept: readFileSync(source, 'utf8'), forced: [] };
+  if (stats?.isFile() && stats.size <= MAX_POINTER_BYTES) return { kept: readFileSync(source, 'utf8'), tracked: [] };
   if (!stats?.isDirectory()) return undefined;
 
   const mirror = new Mirror(copy.git, source, path);
   const before = contents?.repositories[path];
   let scan = await mirror.scan({ ignore: TRANSIENT, before: typeof before === 'object' ? before : undefined });
-  if (!scan.changed) return { kept: scan.part, forced: [] };
   // A commit that was made meanwhile could have left its branch here without its objects.
   for (let pass = 1; scan.changed && pass < MAX_PASSES; pass++) {
     scan = await mirror.scan({ ignore: TRANSIENT, before: scan.part });
   }
-  return { kept: scan.part, forced: await trackedThoughIgnored(copy, dirname(path), join(source, 'index')) };
+  return { kept: scan.part, tracked: await mayBeIgnored(copy, dirname(path), join(source, 'index')) };
 }
 
-/** The repository's index is only read. One that git cannot read on its own adds nothing. */
-async function trackedThoughIgnored({ git, folder }: Copy, within: string, index: string): Promise<string[]> {
+/**
+ * The tracked files that a scan may have passed over. In a repository within the workspace that is any of them, since
+ * the scan also heeds the rules around it. Its index is only read, and one that git cannot read on its own adds nothing.
+ */
+async function mayBeIgnored({ git, folder }: Copy, within: string, index: string): Promise<string[]> {
   if (!statsOf(index)?.isFile()) return [];
   const prefix = within === '.' ? '' : Buffer.from(`${within}/`).toString('latin1');
+  const filter = prefix ? [] : ['--ignored', ...IGNORED];
   const names = await git
-    .fields(['ls-files', '-z', '--cached', '--ignored', ...IGNORED], { workTree: join(folder, within), index })
+    .fields(['ls-files', '-z', '--cached', ...filter], { workTree: join(folder, within), index })
     .catch((error: unknown) => (error instanceof GitError ? [] : Promise.reject(error)));
   return names.map((name) => prefix + name);
 }

@@ -21,7 +21,7 @@ const FILES = {
   'info/attributes': '* -text -ident -filter !eol !working-tree-encoding !diff\n',
 };
 
-export interface GitOptions {
+interface GitOptions {
   workTree?: string;
   index?: string;
   input?: Buffer | string | AsyncIterable<Buffer>;

@@ -13,7 +13,7 @@ export interface Change {
   kind: 'added' | 'changed' | 'deleted';
 }
 
-export interface Trees {
+interface Trees {
   /** What the job began with. */
   base: string;
   /** What the folder was last given. */
@@ -34,7 +34,7 @@ export async function mergeInto(copy: Copy, trees: Trees): Promise<Change[]> {
   const local = await listLocal(copy, touched);
 
   const isUntouched = (name: string) => [base.get(name), pulled.get(name)].includes(local.get(name));
-  // What a person has done to a file since they pulled it stands, for as long as the job leaves that file alone.
+  // A person's edit of a pulled file stands while the job leaves that file alone. One that they put back is due again.
   const due = touched.filter(
     (name) => local.get(name) !== result.get(name) && (isUntouched(name) || pulled.get(name) !== result.get(name)),
   );

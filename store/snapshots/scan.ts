@@ -13,19 +13,20 @@ const MAX_WORKSPACE_FILES = 200_000;
 const RACY_MS = 1100;
 
 const EMPTY_BLOB = 'e69de29bb2d1d6434b8b29ae775ad8c2e48c5391';
+const OTHERS = ['ls-files', '-z', '--others'];
 const REMOVED = `0 ${'0'.repeat(40)}\t`;
 
-export interface Scan {
+interface Scan {
   part: Part;
   changed: boolean;
   /** The folders of the repositories within it that had no file in the index before. */
   nested: string[];
 }
 
-export interface ScanOptions {
+interface ScanOptions {
   /** Arguments of `git ls-files` that say what to leave out. */
   ignore: string[];
-  /** Files to take although they are ignored. */
+  /** Files to take although they are ignored, as `lacks` gave them. */
   forced?: string[];
   /** What the last scan gave. */
   before?: Part;
@@ -55,10 +56,10 @@ export class Mirror {
   async scan({ ignore, forced = [], before }: ScanOptions): Promise<Scan> {
     rmSync(`${this.place.index}.lock`, { force: true }); // Left by a git that was killed. Callers take turns.
     await this.settle();
-    const listOthers = (...more: string[]) => this.list(['ls-files', '-z', '--others', ...ignore, ...more]);
+    const listShallow = () => this.list([...OTHERS, ...ignore, '--directory']);
     const [differences, shallow] = await Promise.all([
       this.list(['diff-files', '-z', '--name-status', '--ignore-submodules=dirty']),
-      listOthers('--directory'),
+      listShallow(),
     ]);
     const known = differences.filter((_, at) => at % 2 === 1);
     const deleted = new Set(known.filter((_, at) => differences[2 * at] === 'D'));
@@ -66,10 +67,10 @@ export class Mirror {
     const empty = emptyAmong(shallow);
     const { others, nested } =
       empty.includes(undefined) || deleted.size > 0
-        ? await this.listDeep(listOthers)
+        ? await this.listDeep(ignore)
         : { others: shallow.filter((name) => !isFolder(name)), nested: [] };
 
-    const candidates = [...known.filter((name) => !deleted.has(name)), ...others, ...forced.filter(this.isInside)];
+    const candidates = [...known.filter((name) => !deleted.has(name)), ...others, ...forced];
     const present = this.sizes(candidates);
     const gone = known.filter((name) => !present.has(name));
     const bytes = await this.measure(present, gone, { before, grows: others.length > 0 });
@@ -82,10 +83,35 @@ export class Mirror {
     const reshaped = gone.length > 0 || (others.length > 0 && empty.includes(undefined));
     const [tree, folders] = await Promise.all([
       this.git.run(['write-tree'], this.place),
-      reshaped ? listOthers('--directory').then(emptyAmong) : empty,
+      reshaped ? listShallow().then(emptyAmong) : empty,
     ]);
     const part = { tree, folders: folders.flatMap((names) => names ?? []), bytes };
     return { part, changed: tree !== before?.tree, nested };
+  }
+
+  /** Those of `names` that the folder has and the index does not. */
+  async lacks(names: string[]): Promise<string[]> {
+    if (names.length === 0) return [];
+    const indexed = new Set(await this.list(['ls-files', '-z']));
+    return names.filter(
+      (name) => !indexed.has(name) && this.sizes([name]).size > 0 && isRealFolder(this.folder, dirname(name)),
+    );
+  }
+
+  /** git looks into another repository only if the index has a file of it, so each gets a stand-in for a moment. */
+  async listDeep(ignore: string[]): Promise<{ others: string[]; nested: string[] }> {
+    const nested: string[] = [];
+    const standIn = (folder: string) => `${folder}.longhaul-stand-in`;
+    for (;;) {
+      const others = await this.list([...OTHERS, ...ignore]);
+      const found = others.filter(isFolder);
+      if (found.every((folder) => nested.includes(folder))) {
+        await this.edit(nested.map((folder) => REMOVED + standIn(folder)));
+        return { others: others.filter((name) => !isFolder(name)), nested };
+      }
+      nested.push(...found);
+      await this.edit(found.map((folder) => `100644 ${EMPTY_BLOB}\t${standIn(folder)}`));
+    }
   }
 
   /** git reads a file that is as young as the index anew on every look, until the index is written at a later time. */
@@ -95,22 +121,6 @@ export class Mirror {
     if (!filled || Date.now() - filled.mtimeMs < RACY_MS) return;
     await this.git.run(['update-index', '--force-write-index'], this.place);
     rmSync(mark);
-  }
-
-  /** git looks into another repository only if the index has a file of it, so each gets a stand-in for a moment. */
-  private async listDeep(listOthers: () => Promise<string[]>): Promise<{ others: string[]; nested: string[] }> {
-    const nested: string[] = [];
-    const standIn = (folder: string) => `${folder}.longhaul-stand-in`;
-    for (;;) {
-      const others = await listOthers();
-      const found = others.filter(isFolder);
-      if (found.every((folder) => nested.includes(folder))) {
-        await this.edit(nested.map((folder) => REMOVED + standIn(folder)));
-        return { others: others.filter((name) => !isFolder(name)), nested };
-      }
-      nested.push(...found);
-      await this.edit(found.map((folder) => `100644 ${EMPTY_BLOB}\t${standIn(folder)}`));
-    }
   }
 
   /** Adds up what changes, and looks at every file only when that sum says that the folder may be too large. */
@@ -146,8 +156,6 @@ export class Mirror {
     throw new UsageError(`it holds ${files} files, and the limit is ${MAX_WORKSPACE_FILES}. ${SHRINK}`);
   }
 
-  private readonly isInside = (name: string): boolean => isRealFolder(this.folder, dirname(name));
-
   private list(args: string[]): Promise<string[]> {
     return this.git.fields(args, this.place);
   }
@@ -158,7 +166,7 @@ export class Mirror {
   }
 }
 
-const SHRINK = 'Delete what is not needed, or name it in .gitignore.';
+const SHRINK = 'Delete what is not needed, or name it in .gitignore if no snapshot has it yet.';
 
 /** Nothing if there is no such file, also where a file stands in place of one of its folders. */
 export function statsOf(path: Buffer | string): Stats | undefined {

@@ -60,6 +60,8 @@ export async function restoreSnapshot(store: Store, copy: Copy, snapshot: string
     } else {
       mkdirSync(target);
       await restorePart(copy, path, kept);
+      // git takes a folder without `refs` for no repository, and a snapshot lacks it if all that it held was a lock.
+      if (statsOf(join(target, 'HEAD')) && !statsOf(join(target, 'refs'))) mkdirSync(join(target, 'refs'));
     }
   }
 }

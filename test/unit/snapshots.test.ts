@@ -95,6 +95,35 @@ test('ignored files stay behind, unless the repository tracks them', async () =>
   expect(sh(restored, 'cat kept.log')).toBe('more\n');
 });
 
+test('a tracked file that is ignored is saved again once it has been deleted and rebuilt', async () => {
+  const { change, restore } = await workspace(
+    'git init -q; echo dist/ > .gitignore; mkdir dist; touch dist/a; git add -f dist',
+  );
+
+  await change('rm -r dist');
+  await change('mkdir dist; echo rebuilt > dist/a; touch dist/untracked');
+
+  expect(contentsOf(join(await restore(), 'dist'))).toEqual({ a: 'rebuilt\n' });
+});
+
+test('a repository within the workspace keeps the files that it tracks, whatever is ignored around it', async () => {
+  const { restore } = await workspace(`
+    echo build/ > .gitignore; git init -q inner; cd inner
+    mkdir build; touch build/tool; git add .; git commit -qm one; touch build/untracked`);
+
+  expect(sh(await restore(), 'cd inner; ls build; git status -s')).toBe('tool\n');
+});
+
+test('a repository whose only loose ref is a lock is restored as a repository', async () => {
+  const { change, restore } = await workspace(
+    'git init -qb main; git commit -qm one --allow-empty; git pack-refs --all',
+  );
+
+  await change('touch .git/refs/heads/main.lock');
+
+  expect(sh(await restore(), 'git log --format=%s')).toBe('one\n');
+});
+
 test('commits, branches and staged changes travel, also in a repository within the workspace', async () => {
   const { folder, change, restore } = await workspace('git init -qb main; echo a > a; git add a; git commit -qm one');
 

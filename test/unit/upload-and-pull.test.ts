@@ -88,11 +88,23 @@ test('a folder within a repository leaves behind what the repository ignores', a
   expect(await filesOf(thread)).toEqual({ a: '' });
 });
 
-test("Longhaul's home is never uploaded", async () => {
-  const around = scratchFolder();
-  const { client } = await person('touch a', join(around, 'home'), around);
+test('what a repository within the folder excludes stays behind', async () => {
+  const { client, folder } = await person(
+    'git init -q inner; cd inner; touch a private; echo private > .git/info/exclude',
+  );
 
-  expect(await filesOf((await client.openThread({ cwd: around, portable: true })).thread)).toEqual({ a: '' });
+  const { thread } = await client.openThread({ cwd: folder, portable: true });
+
+  expect(sh((await thread.pull({ folder: scratchFolder() })).folder, 'ls inner')).toBe('a\n');
+});
+
+test("Longhaul's home is never uploaded, even where .gitignore asks for everything", async () => {
+  const around = scratchFolder();
+  const { client } = await person("echo '!*' > .gitignore", join(around, 'home'), around);
+
+  const { thread } = await client.openThread({ cwd: around, portable: true });
+
+  expect(await filesOf(thread)).toEqual({ '.gitignore': '!*\n' });
 });
 
 test("a cloned repository comes back in a new folder, with the job's history", async () => {
