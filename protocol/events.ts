@@ -172,7 +172,8 @@ type ContextEvents =
   | { type: 'compaction.completed'; items: PromptItem[]; tokens: number; headroom: boolean; usage?: Usage };
 
 type SideEvents =
-  | ({ type: 'approval.requested' } & Approval)
+  /** `input` is what a hook put in place of the arguments. */
+  | ({ type: 'approval.requested'; input?: Record<string, unknown> } & Approval)
   | { type: 'approval.answered'; approval_id: string; approved: boolean; by: 'person' | 'deadline'; text?: string }
   /** `--until` runs as a hook whose id is `until`. `run` pairs the two events. */
   | { type: 'hook.started'; run: string; event: HookEvent; hook_id: string; command: string; host: string }

@@ -1,6 +1,6 @@
 /** Asking a person, for an approval or an answer. The request is in the log, so the wait costs nothing and survives anything. */
 import { z } from 'zod';
-import type { Approval } from '../../protocol/events.ts';
+import type { BodyOf } from '../../protocol/events.ts';
 import { headAndTail, preview } from '../../protocol/text.ts';
 import { type Call, parkingOf } from '../../protocol/thread-state.ts';
 import type { Store } from '../../store/store.ts';
@@ -11,7 +11,7 @@ import type { Suspension, Tool, ToolContext } from './tool.ts';
 /** The whole call is in the log too. */
 const MAX_ACTION_CHARS = 20_000;
 
-type Question = Pick<Approval, 'kind' | 'action' | 'justification'>;
+type Question = Pick<BodyOf<'approval.requested'>, 'kind' | 'action' | 'justification' | 'input'>;
 type Answer = NonNullable<NonNullable<Call['asked']>['answer']>;
 
 /** Suspends the call until there is an answer. */
@@ -38,7 +38,7 @@ function request(
       const place = { approval_id, step: turn.step.number, index: call.index, tool: call.name, deadline };
       const action = headAndTail(question.action, MAX_ACTION_CHARS);
       const justification = question.justification && preview(question.justification, 1000);
-      tx.append(`${callKey}/ask`, { type: 'approval.requested', ...place, kind: question.kind, action, justification });
+      tx.append(`${callKey}/ask`, { type: 'approval.requested', ...place, ...question, action, justification });
     }
     const deadline = turn.approvals.find((open) => open.approval_id === approval_id)?.deadline;
     const until = deadline === undefined ? undefined : Date.parse(deadline);

@@ -59,7 +59,7 @@ export async function gate(
   if (!mayWait(job)) return denied('Not run: it needs approval, and nobody can answer in this turn.');
 
   const { action, justification } = escalation;
-  const answer = await ask(job.services.store, context, { kind: 'approval', action, justification });
+  const answer = await ask(job.services.store, context, { kind: 'approval', action, justification, input: pass.input });
   if ('suspended' in answer) return answer;
   return answer.approved ? { ...pass, approved: true } : denied(`Not run: ${whyRefused(answer)}.`);
 }

@@ -8,7 +8,7 @@ import { proposedChanges } from './proposed-changes.ts';
 
 const MAX_OUTPUT_CHARS = 2 ** 20;
 
-export type ItemStatus = 'running' | 'completed' | 'failed' | 'declined';
+type ItemStatus = 'running' | 'completed' | 'failed' | 'declined';
 
 type Text = { id: string; kind: 'message' | 'reasoning'; text: string; phase?: string };
 type Run = { id: string; status: ItemStatus; output: string };
@@ -141,14 +141,13 @@ export class Items {
   private startCall(event: EventOf<'approval.requested' | 'tool.started'>): void {
     let call = this.calls.get(event.index);
     if (!call || this.open.has(call.id)) return;
+    const rewritten = typeof event.input?.command === 'string' ? event.input.command : undefined;
     if (call.kind === 'patch') {
       // Clients draw a patch as it starts, and its true diff is known only once it is applied.
       if (event.type === 'tool.started') return;
-      call = { ...call, changes: proposedChanges(call.patch) };
+      call = { ...call, changes: proposedChanges(rewritten ?? call.patch) };
     }
-    if (call.kind === 'command' && event.type === 'tool.started' && typeof event.input?.command === 'string') {
-      call = { ...call, command: event.input.command };
-    }
+    if (call.kind === 'command') call = { ...call, command: rewritten ?? call.command };
     this.calls.set(event.index, this.start(call));
   }
 

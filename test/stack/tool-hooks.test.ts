@@ -44,6 +44,18 @@ test('a PreToolUse hook can rewrite a command, and add context', async () => {
   expect(heard(rig)).toMatchObject([{ tool_input: { command: 'echo rewritten' } }]);
 });
 
+test('a request for approval has the call as a hook rewrote it', async () => {
+  const updatedInput = { command: 'touch rewritten' };
+  const hookSpecificOutput = { permissionDecision: 'allow', updatedInput };
+  const rig = await startRig({ hooks: { PreToolUse: answering({ hookSpecificOutput }) } });
+  const thread = await rig.thread({ approvalPolicy: 'untrusted' });
+  await thread.send('U');
+
+  (await rig.model.next()).exec('touch original').finish();
+
+  expect(await eventOf(thread, 'approval.requested')).toMatchObject({ action: 'touch rewritten', input: updatedInput });
+});
+
 test.each([
   ['apply_patch', ['apply_patch']],
   ['Bash|view_image', ['Bash']],
