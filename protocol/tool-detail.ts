@@ -16,7 +16,7 @@ export type ToolDetail =
       /** Names the command to `write_stdin` and `read_output`, and its whole output to a client. */
       session_id: number;
       running: boolean;
-      /** The output that the model saw, without the header lines. */
+      /** The output for the model, without the header lines. A PostToolUse hook may have withheld it. */
       output: string;
     }
   | { kind: 'patch'; changes: FileChange[] }

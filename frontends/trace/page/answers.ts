@@ -19,7 +19,7 @@ export function standingAt({ spans, moments }: Story, moment: Moment): Standing 
     control: lane === 'queue' ? 'shell' : lane,
     answers: {
       shell: turn ? `Yes: ${turn.label} is open` : 'No: the thread is idle',
-      turn: turn ? turnAnswer(of, moment) : '',
+      turn: turn ? turnAnswer(of, moment, spans) : '',
       sampling: turn ? samplingAnswer(of, moment) : '',
     },
     pending: of('input'),
@@ -29,13 +29,14 @@ export function standingAt({ spans, moments }: Story, moment: Moment): Standing 
 
 type Open = (kind: Span['kind']) => Span[];
 
-function turnAnswer(open: Open, { topic, tone }: Moment): string {
+function turnAnswer(open: Open, { topic, span }: Moment, spans: Span[]): string {
   const [step] = open('step');
   if (open('park').length > 0) return 'Not now: it is parked';
   if (open('compaction').length > 0) return 'First it compacts';
   if (open('stop_hook').length > 0) return 'It asks the stop hooks';
   if (topic === 'done' || topic === 'halt') return 'No';
-  if (topic === 'stop_hook') return tone ? 'A stop hook objects' : 'No';
+  if (topic === 'stop_hook')
+    return spans.find(({ id }) => id === span)?.note === 'blocks' ? 'A stop hook objects' : 'No';
   if (topic === 'delivery') return 'Yes: input was pending';
   return step ? `Yes: ${step.note}` : '';
 }

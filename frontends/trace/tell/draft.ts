@@ -18,12 +18,11 @@ export class Draft {
 
   constructor(readonly excerpts: Excerpts) {}
 
-  tell(lane: Lane, topic: Topic, text: string, { span, note, ...more }: More = {}): Moment {
+  tell(lane: Lane, topic: Topic, text: string, { span, note, ...more }: More = {}): void {
     const place = { n: this.next, seq: this.seq, at: this.at, lane, topic };
     const moment = { ...place, text: preview(text, LINE), note: note && preview(note, LINE), span: span?.id, ...more };
     if (lane !== 'queue') this.control = lane;
     this.moments.push(moment);
-    return moment;
   }
 
   /** A span is opened, and closed, before the moment that tells of it. */

@@ -25,6 +25,14 @@ export class Excerpts {
     return [excerpt];
   }
 
+  /** Frees the room of excerpts that will not be shown after all. */
+  drop(excerpts: Excerpt[]): void {
+    for (const excerpt of excerpts) {
+      this.all.splice(this.all.lastIndexOf(excerpt), 1);
+      this.size -= this.shorten(excerpt);
+    }
+  }
+
   /** Returns the length that is left. */
   private shorten(excerpt: Excerpt): number {
     const { text, tail, cut = 0, form } = excerpt;

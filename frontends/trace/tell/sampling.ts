@@ -156,9 +156,14 @@ export class SamplingTeller {
   private resultOf({ detail, output }: EventOf<'tool.completed'>, given: Excerpt[]): Excerpt[] {
     const { excerpts } = this.draft;
     switch (detail?.kind) {
-      case 'command':
-        return [...excerpts.of('Command', detail.command, 'code'), ...excerpts.of('Output', detail.output, 'code')];
+      case 'command': {
+        excerpts.drop(given);
+        // A hook may have put its own words in place of the output.
+        const seen = output.endsWith(`\n${detail.output}`) ? detail.output : output;
+        return [...excerpts.of('Command', detail.command, 'code'), ...excerpts.of('Output', seen, 'code')];
+      }
       case 'patch':
+        excerpts.drop(given);
         return detail.changes.flatMap(({ path, moved_to, diff }) =>
           excerpts.of(moved_to ? `${path} → ${moved_to}` : path, diff, 'diff'),
         );
