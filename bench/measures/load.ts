@@ -28,6 +28,7 @@ export async function* throughput(): AsyncGenerator<Row> {
   yield fact('Steps a second, 100 jobs at once: the integration', theirs, '');
   yield fact('Steps a second, 100 jobs at once: the floor', least, '');
   yield ratio('Steps a second: Longhaul to the integration', ours, theirs, { atLeast: 1.5 });
+  yield ratio('Steps a second: the floor to the integration', least, theirs);
 }
 
 export async function* crowd(): AsyncGenerator<Row> {

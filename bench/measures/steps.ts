@@ -19,14 +19,17 @@ export async function* commandSteps(): AsyncGenerator<Row> {
   await using temporal = await temporalServer();
   await using warm = await longhaul(model, temporal);
   await using _worker = await warm.worker();
+  await using bare = await floor(temporal);
   const script = calling('true', STEPS);
   await warm.run(calling('true', 3 * STEPS));
+  await bare.job(3 * STEPS);
 
   const medians = [];
   for (const { mode, name, atMost } of MODES) {
-    const { ours, fresh, codex } = await inTurns(ROUNDS, {
+    const { ours, fresh, codex, least } = await inTurns(ROUNDS, {
       ours: async () => median(await warm.run(script, '--sandbox', mode)),
       codex: async () => median(await codexJob(model, script, mode)),
+      least: async () => median(await bare.job(STEPS)),
       async fresh() {
         await using subject = await longhaul(model, temporal);
         await using _fresh = await subject.worker();
@@ -36,8 +39,10 @@ export async function* commandSteps(): AsyncGenerator<Row> {
     yield fact(`Step, ${name}: Longhaul`, ours, ' ms');
     yield fact(`Step, ${name}: a fresh worker`, fresh, ' ms');
     yield fact(`Step, ${name}: Codex`, codex, ' ms');
+    yield fact(`Step, ${name}: the floor`, least, ' ms');
     yield ratio(`Step, ${name}: Longhaul to Codex`, ours, codex, { atMost });
     yield ratio(`Step, ${name}: a fresh worker to Codex`, fresh, codex, { atMost });
+    yield ratio(`Step, ${name}: the floor to Codex`, least, codex);
     medians.push(median(ours));
   }
   yield under(15, 'What the sandbox adds to a step', medians[0]! - medians[1]!, ' ms');
@@ -61,6 +66,7 @@ export async function* emptySteps(): AsyncGenerator<Row> {
   yield fact('Step, a tool that does nothing: the integration', theirs, ' ms');
   yield fact('Step: the floor', least, ' ms');
   yield ratio('Step, a tool that does nothing: Longhaul to the integration', ours, theirs, { atMost: 0.85 });
+  yield ratio('Step: the floor to the integration', least, theirs);
 }
 
 export async function* embeddedSteps(): AsyncGenerator<Row> {

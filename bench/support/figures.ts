@@ -36,12 +36,14 @@ export function ratio(
   measure: string,
   ours: readonly number[],
   theirs: readonly number[],
-  bound: { atMost: number } | { atLeast: number },
+  bound?: { atMost: number } | { atLeast: number },
 ): Row {
   const ratios = ours.map((value, index) => value / theirs[index]!);
+  const row = fact(measure, ratios, 'x');
+  if (!bound) return row;
   return 'atMost' in bound
-    ? { ...fact(measure, ratios, 'x'), target: `at most ${bound.atMost}x`, met: median(ratios) <= bound.atMost }
-    : { ...fact(measure, ratios, 'x'), target: `at least ${bound.atLeast}x`, met: median(ratios) >= bound.atLeast };
+    ? { ...row, target: `at most ${bound.atMost}x`, met: median(ratios) <= bound.atMost }
+    : { ...row, target: `at least ${bound.atLeast}x`, met: median(ratios) >= bound.atLeast };
 }
 
 /** Runs each contender once a round, and starts each round with another. */
