@@ -54,13 +54,11 @@ async function readUpTo(source: Readable, limit: number, name: string): Promise<
   return Buffer.concat(chunks);
 }
 
-/** UTF-8, or the UTF-16 that PowerShell writes. Drops a BOM. */
+/** Drops a BOM. */
 async function readAsText(source: Readable, name: string): Promise<string> {
   const bytes = await readUpTo(source, MAX_INPUT_BYTES, name);
   try {
-    return new TextDecoder(bytes[0] === 0xff && bytes[1] === 0xfe ? 'utf-16le' : 'utf-8', { fatal: true }).decode(
-      bytes,
-    );
+    return new TextDecoder('utf-8', { fatal: true }).decode(bytes);
   } catch {
     throw new UsageError(`${name} is not UTF-8. Convert it first.`);
   }

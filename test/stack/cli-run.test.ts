@@ -26,7 +26,7 @@ test('run continues a thread, reads stdin for a dash, passes its flags on, and p
   const thread = await rig.thread();
   const flags = ['--model', 'other', '--effort', 'low', '--output-schema', 'schema.json', '--image', 'a.png'];
   const running = cli(rig, ['run', '-', '--thread', thread.id, '--json', '--until', 'test -e ok', ...flags], {
-    stdin: Buffer.from('\ufeffCount', 'utf16le'),
+    stdin: Buffer.from('\ufeffCount'),
   });
   const first = (await rig.model.next()).answer('{"n":1}');
   const second = await rig.model.next();

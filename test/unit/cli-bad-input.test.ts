@@ -17,6 +17,7 @@ const CASES: [what: string, args: string[], cause: RegExp, given?: Given][] = [
   ['no prompt', ['run'], /Give a prompt/],
   ['an empty prompt', ['run', '-'], /prompt is empty/, { stdin: ' \r\n' }],
   ['a prompt past the limit', ['run', '-'], /larger than 4 MiB/, { stdin: 'x'.repeat(MAX_INPUT_BYTES + 1) }],
+  ['a prompt in UTF-16', ['run', '-'], /prompt is not UTF-8/, { stdin: Buffer.from('\ufeffhi', 'utf16le') }],
   ['a prompt in Latin-1', ['run', '-'], /prompt is not UTF-8/, { stdin: Buffer.from('caf\xe9', 'latin1') }],
   ['a prompt without quotes', ['run', 'fix', 'it'], /in quotes/],
   ['a prompt that starts with a dash', ['run', '- one\n- two'], /Put -- before/],
