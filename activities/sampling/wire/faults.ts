@@ -40,7 +40,7 @@ export function faultOf(error: unknown): Fault {
   if (error instanceof APIConnectionError) {
     return {
       code: 'connection_failed',
-      message: `The provider could not be reached: ${causeOf(error.cause ?? error)}`,
+      message: `The provider could not be reached: ${messageOf(error.cause ?? error)}`,
     };
   }
   if (error instanceof APIError) {
@@ -55,12 +55,7 @@ export function faultOf(error: unknown): Fault {
   if (error instanceof SyntaxError || error instanceof ZodError) {
     return { code: 'malformed_event', message: `The stream held a malformed event: ${preview(error.message, 300)}` };
   }
-  return { code: 'stream_cut', message: `The stream broke off: ${causeOf(error)}` };
-}
-
-/** A host with several addresses fails with an `AggregateError`, which has no message of its own. */
-function causeOf(error: unknown): string {
-  return messageOf(error instanceof AggregateError ? error.errors[0] : error);
+  return { code: 'stream_cut', message: `The stream broke off: ${messageOf(error)}` };
 }
 
 function retryAfter(headers: Headers | undefined): number | undefined {
