@@ -12,6 +12,8 @@ const { code } = await bundleWorkflowCode({
   payloadConverterPath: dist('workflows/payload-converter.js'),
   // Loaded once, not for each workflow. So no module that the workflows import may keep state of its own.
   preloadModules: [dist('workflows/index.js')],
+  // Stack traces need only the positions. The sources would be half of what a worker parses, hashes and copies at start.
+  webpackConfigHook: (config) => ({ ...config, devtool: 'inline-nosources-source-map' }),
   logger: new DefaultLogger('WARN'),
 });
 writeFileSync(dist('workflow-bundle.js'), code);
