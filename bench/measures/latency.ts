@@ -1,8 +1,9 @@
 /** The waits that a person notices. */
 import { setTimeout as sleep } from 'node:timers/promises';
 import { complete, type Longhaul, longhaul } from '../subjects/longhaul.ts';
-import { repeat, round, type Row, timed, under } from '../support/figures.ts';
-import { temporalServer } from '../support/machine.ts';
+import { floor } from '../subjects/temporal-workers.ts';
+import { fact, repeat, round, type Row, timed, under } from '../support/figures.ts';
+import { runProgram, temporalServer } from '../support/machine.ts';
 import { benchModel, calling, type Model, moment } from '../support/model.ts';
 
 export async function* latency(): AsyncGenerator<Row> {
@@ -26,6 +27,12 @@ export async function* latency(): AsyncGenerator<Row> {
   yield under(200, "A steer to an idle thread, until the model's request", await repeat(20, wake), ' ms');
   const wakeClosed = async () => (await temporal.client.workflow.getHandle(thread.id).terminate(), wake());
   yield under(200, 'The same, once its workflow has closed', await repeat(20, wakeClosed), ' ms');
+  {
+    await using bare = await floor(temporal);
+    await bare.job(60);
+    const starts = await repeat(20, () => sleep(300).then(bare.start));
+    yield fact('The floor, from its start until its first activity', starts, ' ms');
+  }
 
   // Each delta's text is the time at which it was sent.
   const talk = model.job(async (reply) => {
@@ -43,14 +50,20 @@ export async function* latency(): AsyncGenerator<Row> {
 
 export async function* starting(): AsyncGenerator<Row> {
   await using model = await benchModel();
+  await using temporal = await temporalServer();
+  await using bare = await floor(temporal);
+  await bare.job(60);
   const warm: number[] = [];
+  const least: number[] = [];
   const cold = await repeat(5, async () => {
     await using subject = await longhaul(model);
     const first = await untilRequest(model, subject);
     warm.push(...(await repeat(3, () => untilRequest(model, subject))));
+    least.push(...(await repeat(3, async () => (await bare.startFromProcess()) / 1000)));
     return first;
   });
   yield under(1, '`longhaul run` until the first request, warm', warm, ' s');
+  yield fact("The floor, from the start of its client's process until its first activity", least, ' s');
   yield under(5, '`longhaul run` until the first request, in a new home', cold, ' s');
 }
 
@@ -73,6 +86,8 @@ export async function* listing(): AsyncGenerator<Row> {
       yield under(300, `\`${command}\`, with ${round(threads)} threads stored`, samples, ' ms');
     }
   }
+  const empty = await repeat(7, () => timed(() => runProgram(process.execPath, ['--eval', ''], { env: {} })));
+  yield fact('A Node process that does nothing', empty, ' ms');
 }
 
 async function untilRequest(model: Model, subject: Longhaul) {

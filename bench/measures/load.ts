@@ -32,6 +32,12 @@ export async function* throughput(): AsyncGenerator<Row> {
 }
 
 export async function* crowd(): AsyncGenerator<Row> {
+  {
+    await using temporal = await temporalServer();
+    await using bare = await floor(temporal);
+    await Promise.all(times(500, () => bare.job(5)));
+    yield fact("500 jobs at once: the floor's peak memory", bare.peakMemory(), ' MB');
+  }
   await using model = await benchModel();
   await using temporal = await temporalServer();
   await using subject = await longhaul(model, temporal);
