@@ -3,6 +3,7 @@ import type { Env } from '../store/home.ts';
 import type { Store } from '../store/store.ts';
 import type { Commands } from './commands/commands.ts';
 import type { Janitor } from './commands/janitor.ts';
+import type { DeltaBeat } from './sampling/delta-beat.ts';
 import type { StreamModel } from './sampling/model.ts';
 import type { Settings } from './settings.ts';
 import type { HeadStarts } from './tools/head-starts.ts';
@@ -21,6 +22,7 @@ export interface Services {
   host: string;
   settings: Settings;
   streamModel: StreamModel;
+  deltaBeat: DeltaBeat;
   transcripts: Transcripts;
   commands: Commands;
   headStarts: HeadStarts;

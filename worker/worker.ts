@@ -7,6 +7,7 @@ import { createActivities } from '../activities/activities.ts';
 import { Attempts } from '../activities/attempts.ts';
 import { createCommands } from '../activities/commands/commands.ts';
 import { Janitor } from '../activities/commands/janitor.ts';
+import { DeltaBeat } from '../activities/sampling/delta-beat.ts';
 import { createModelClient } from '../activities/sampling/wire/client.ts';
 import { networkLog } from '../activities/sandbox/network/log.ts';
 import type { Services } from '../activities/services.ts';
@@ -135,6 +136,7 @@ async function assemble(
     changes,
     mcp,
     streamModel: model.stream,
+    deltaBeat: new DeltaBeat(),
     headStarts: new HeadStarts(
       (request) => runCall(services, request),
       () => (polling ? activitySlots - attempts.count : 0),

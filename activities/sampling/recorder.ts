@@ -8,7 +8,6 @@ import { callRefs } from '../tools/traits.ts';
 import type { TurnScope } from '../turn-scope.ts';
 import { fenced } from './faults.ts';
 
-const DELTA_MS = 40;
 /** A stream often ends right after its last call. Then one write does for both, and no signal is needed. */
 const CALL_MS = 4;
 
@@ -27,8 +26,9 @@ export class Recorder {
   said = '';
   private deltas: Delta[] = [];
   private items: Finished[] = [];
-  private timer?: NodeJS.Timeout;
-  private due = Infinity;
+  private callTimer?: NodeJS.Timeout;
+  private awaitsBeat = false;
+  private stopped = false;
   private writing: Promise<void> = Promise.resolve();
 
   constructor(
@@ -46,7 +46,13 @@ export class Recorder {
     const last = this.deltas.at(-1);
     if (last?.index === delta.index && last.channel === delta.channel) last.text += delta.text;
     else this.deltas.push(delta);
-    this.flushWithin(DELTA_MS);
+    if (this.awaitsBeat) return;
+    this.awaitsBeat = true;
+    void this.scope.services.deltaBeat.next().then(() => {
+      this.awaitsBeat = false;
+      // A call that is about to be written takes the text along.
+      if (!this.callTimer) this.flushInTurn();
+    });
   }
 
   /** A call is written at once. Any other item is held until a call or the stream's end, since a retry would replace it. */
@@ -55,7 +61,10 @@ export class Recorder {
     if (finished.item.type === 'message') this.said += finished.item.text;
     if (finished.item.type !== 'call') return;
     this.calls++;
-    this.flushWithin(CALL_MS);
+    this.callTimer ??= setTimeout(() => {
+      this.callTimer = undefined;
+      this.flushInTurn();
+    }, CALL_MS);
   }
 
   /** Writes the finished items, and whatever `last` appends, together. Returns the calls that the listener has not heard of. */
@@ -70,19 +79,15 @@ export class Recorder {
 
   /** Rejects if an earlier write failed. */
   stop(): Promise<void> {
-    clearTimeout(this.timer);
+    this.stopped = true;
+    clearTimeout(this.callTimer);
     return this.writing;
   }
 
-  private flushWithin(ms: number): void {
-    if (performance.now() + ms >= this.due) return;
-    this.due = performance.now() + ms;
-    clearTimeout(this.timer);
-    this.timer = setTimeout(() => {
-      this.due = Infinity;
-      this.writing = this.writing.then(() => this.flush());
-      this.writing.catch((error: unknown) => this.listener.onError(error));
-    }, ms);
+  private flushInTurn(): void {
+    if (this.stopped) return;
+    this.writing = this.writing.then(() => this.flush());
+    this.writing.catch((error: unknown) => this.listener.onError(error));
   }
 
   private async flush(): Promise<void> {
