@@ -24,7 +24,7 @@ interface Served {
 }
 
 /** An unused network holds nothing of value. It is kept only to spare the thread's next command the making of one. */
-const LINGER_MS = 30_000;
+const LINGER_MS = 180_000;
 const TEND_MS = 1000;
 
 export class ThreadNetworks {
