@@ -196,6 +196,11 @@ export function workspaceOwner({ id, workspace, workspace_of }: ThreadState): st
   return workspace ? id : workspace_of;
 }
 
+/** The folder of a job that works where other jobs may too. It ends with a slash, so those within it begin with it. */
+export function sharedFolder(state: ThreadState): string | undefined {
+  return state.parent || state.worktree || workspaceOwner(state) ? undefined : state.cwd.replace(/\/?$/, '/');
+}
+
 /** Whether the model has tools for its workspace. A reviewer always does. */
 export function hasFiles({ settings, turn }: ThreadState): boolean {
   return settings.workspace_tools !== false || turn?.task.kind === 'review';

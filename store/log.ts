@@ -2,7 +2,7 @@
 import type { EventBody, ThreadEvent } from '../protocol/events.ts';
 import { fold } from '../protocol/fold.ts';
 import type { Key } from '../protocol/keys.ts';
-import { nextTurnId, phaseOf, type ThreadState } from '../protocol/thread-state.ts';
+import { nextTurnId, phaseOf, sharedFolder, type ThreadState } from '../protocol/thread-state.ts';
 import type { Dialect, Query } from './database.ts';
 import { listingColumns } from './listing.ts';
 
@@ -117,7 +117,7 @@ export class Transaction extends LogReader {
     }
     const { state } = this;
     const sql =
-      'UPDATE threads SET seq = ?, updated_at = ?, phase = ?, state = ?, root = ?, need = ?, words = ?, busy_on = ? WHERE id = ?';
+      'UPDATE threads SET seq = ?, updated_at = ?, phase = ?, state = ?, root = ?, need = ?, words = ?, busy_on = ?, busy_in = ? WHERE id = ?';
     await this.query(sql, [
       state.seq,
       state.updated_at,
@@ -125,6 +125,7 @@ export class Transaction extends LogReader {
       JSON.stringify(state),
       ...listingColumns(state),
       state.turn ? state.host : null,
+      (state.turn && sharedFolder(state)) ?? null,
       state.id,
     ]);
     return true;

@@ -55,6 +55,7 @@ const MIGRATIONS: ((dialect: Dialect) => Change[])[] = [
        kind TEXT NOT NULL, id TEXT NOT NULL, thread_id TEXT, group_id TEXT, data TEXT NOT NULL, PRIMARY KEY (kind, id))`,
     'CREATE INDEX documents_by_thread ON documents (thread_id)',
   ],
+  () => ['ALTER TABLE threads ADD COLUMN busy_in TEXT'],
 ];
 
 export async function migrate(db: Database): Promise<void> {

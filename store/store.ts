@@ -5,7 +5,7 @@ import { blankState } from '../protocol/fold.ts';
 import type { JobGroup } from '../protocol/outcome.ts';
 import type { Phase, ThreadState } from '../protocol/thread-state.ts';
 import type { Database, Query } from './database.ts';
-import { countJobs, type Listing, listThreads } from './listing.ts';
+import { countJobs } from './listing.ts';
 import { LogReader, Transaction } from './log.ts';
 import { sha256 } from './sha256.ts';
 import { Subscriptions } from './subscriptions.ts';
@@ -71,11 +71,6 @@ export class Store {
 
   async state(threadId: string): Promise<ThreadState> {
     return existing(threadId, await this.findState(threadId));
-  }
-
-  /** The most recently changed first. */
-  async list(listing?: Listing): Promise<ThreadState[]> {
-    return (await listThreads(this.db, listing)).map(({ state }) => state);
   }
 
   /** The oldest change first. */

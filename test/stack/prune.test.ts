@@ -9,7 +9,7 @@ import { saveProfile } from '../../worker/settings/profile.ts';
 import { cli, jsonLines } from '../support/cli.ts';
 import { eventOf, eventsOf, type Rig, startRig } from '../support/rig.ts';
 import { scratchFolder } from '../support/settings-home.ts';
-import { createThread, note, opened, storeKinds } from '../support/stores.ts';
+import { createThread, note, opened, statesIn, storeKinds } from '../support/stores.ts';
 import { PNG } from '../support/tool-calls.ts';
 
 const config = '[worker]\nlinger_ms = 0';
@@ -71,7 +71,7 @@ describe.each(storeKinds())('on $kind', ({ newStore }) => {
       false,
       false,
     ]);
-    expect(await store.list()).toHaveLength(2);
+    expect(await statesIn(store)).toHaveLength(2);
   });
 });
 

@@ -112,7 +112,7 @@ async function workerOn(kept: KeptPollers, options: WorkerOptions) {
   const shutdown = () => (worker.shutdown(), running);
   onTestFinished(async () => {
     const store = await openStore(options.env!);
-    kept.forget((await store.list()).map(({ id }) => id));
+    kept.forget((await store.changedSince('')).map(({ id }) => id));
     const schedules = await store.db.read(`SELECT 1 FROM blob_refs WHERE thread_id LIKE 'schedule/%'`);
     await store.close();
     // A schedule outlives its test, and holds its name in the task queue.

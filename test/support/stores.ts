@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import { afterAll, onTestFinished } from 'vitest';
 import type { ThreadEvent } from '../../protocol/events.ts';
 import type { Env } from '../../store/home.ts';
+import { type Listing, listThreads } from '../../store/listing.ts';
 import type { Range } from '../../store/log.ts';
 import { openStore } from '../../store/open.ts';
 import type { Store } from '../../store/store.ts';
@@ -39,6 +40,10 @@ export function createThread(store: Store, id: string) {
 /** Appends a warning, whose key is by default its message. Returns whether it was new. */
 export function note(store: Store, threadId: string, message: string, key = message) {
   return store.transact(threadId, (tx) => tx.appendOnce(key, { type: 'warning', message }));
+}
+
+export async function statesIn({ db }: Store, listing?: Listing) {
+  return (await listThreads(db, listing)).map(({ state }) => state);
 }
 
 export async function logOf(store: Store, threadId: string, range?: Range) {

@@ -8,7 +8,7 @@ import { listThreads } from '../../store/listing.ts';
 import { openStore } from '../../store/open.ts';
 import { completeTurn } from '../../store/turns.ts';
 import { liveWorkers, recordBeat, removeWorker } from '../../store/workers.ts';
-import { createThread, heard, logOf, note, notesOf, opened, storeKinds } from '../support/stores.ts';
+import { createThread, heard, logOf, note, notesOf, opened, statesIn, storeKinds } from '../support/stores.ts';
 
 const WRITER = new URL('../fixtures/store-writer.mjs', import.meta.url);
 const START = {
@@ -87,7 +87,7 @@ describe.each(storeKinds())('on $kind', ({ kind, newStore }) => {
     await store.transact('t', (tx) => tx.append('set', { type: 'thread.configured', settings: { model: text } }));
 
     expect(await store.log('t').find('warning', "it's ? $1 😀")).toMatchObject({ message: text });
-    expect((await store.list())[0]?.settings.model).toBe(text);
+    expect((await statesIn(store))[0]?.settings.model).toBe(text);
   });
 
   test('a blob is named by its bytes, and kept once', async () => {
@@ -145,7 +145,7 @@ describe.each(storeKinds())('on $kind', ({ kind, newStore }) => {
     onTestFinished(() => void vi.useRealTimers());
     for (const id of ['a', 'b', 'c']) await createThread(store, id).then(() => vi.advanceTimersByTime(1));
     await store.transact('a', (tx) => tx.append('start', START));
-    const ids = async (options?: object) => (await store.list(options)).map(({ id }) => id);
+    const ids = async (options?: object) => (await statesIn(store, options)).map(({ id }) => id);
 
     expect(await ids()).toEqual(['a', 'c', 'b']);
     expect(await ids({ limit: 1 })).toEqual(['a']);
@@ -167,8 +167,8 @@ describe.each(storeKinds())('on $kind', ({ kind, newStore }) => {
     });
     const read = vi.spyOn(db, 'read');
     await store.state('t5000');
-    for (const phase of [undefined, 'parked', 'idle'] as const) await store.list({ phase, limit: 20 });
-    await store.list({ jobsOnly: true, after: (await listThreads(db, { limit: 5 })).at(-1)?.cursor, limit: 20 });
+    for (const phase of [undefined, 'parked', 'idle'] as const) await statesIn(store, { phase, limit: 20 });
+    await statesIn(store, { jobsOnly: true, after: (await listThreads(db, { limit: 5 })).at(-1)?.cursor, limit: 20 });
 
     for (const [sql, parameters] of read.mock.calls.slice()) {
       const plan = JSON.stringify(await db.read(`EXPLAIN ${kind === 'SQLite' ? 'QUERY PLAN' : ''} ${sql}`, parameters));
