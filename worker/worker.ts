@@ -141,7 +141,7 @@ async function assemble(
       (request) => runCall(services, request),
       () => (polling ? activitySlots - attempts.count : 0),
     ),
-    transcripts: new Transcripts(store),
+    transcripts: new Transcripts(store, cachedJobs),
     tools: createToolbox({ ...basics, home }, tools),
     hasSearchAttributes: searchAttributeCheck(temporal),
   };

@@ -9,8 +9,6 @@ import { Conversation } from './conversation.ts';
 
 /** In characters of text. The wire layer holds about as much again, serialised. */
 const BUDGET = 48_000_000;
-/** What a thread counts for beyond its text, so that many small ones are bounded too. */
-const THREAD_COST = 20_000;
 
 const TYPES: EventBody['type'][] = [
   'turn.started',
@@ -54,9 +52,14 @@ class Transcript {
 }
 
 export class Transcripts {
-  private readonly cached = new LRUCache<string, { transcript: Transcript; lineage: string }>({ maxSize: BUDGET });
+  private readonly cached: LRUCache<string, { transcript: Transcript; lineage: string }>;
 
-  constructor(private readonly store: Store) {}
+  constructor(
+    private readonly store: Store,
+    maxThreads: number,
+  ) {
+    this.cached = new LRUCache({ max: maxThreads, maxSize: BUDGET });
+  }
 
   /** The conversation as of `state`, or later. Do not change it. */
   async of(state: ThreadState): Promise<Conversation> {
@@ -70,11 +73,7 @@ export class Transcripts {
       if (!isRolledBack(state, event.seq)) transcript.apply(event);
     }
     transcript.seq = Math.max(transcript.seq, state.seq);
-    this.cached.set(
-      state.id,
-      { transcript, lineage },
-      { size: Math.min(THREAD_COST + transcript.current.size, BUDGET) },
-    );
+    this.cached.set(state.id, { transcript, lineage }, { size: Math.min(1 + transcript.current.size, BUDGET) });
     return transcript.current;
   }
 }
