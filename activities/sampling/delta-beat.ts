@@ -2,7 +2,7 @@
  * When streamed text is written. All the streams of a worker write on one beat, so SQLite commits them together.
  * Text is only for watchers, and must not crowd out the steps: the more streams wait for a beat, the later it comes.
  */
-const SPACING = { leastMs: 40, perStreamMs: 5, mostMs: 1000 };
+const SPACING = { leastMs: 40, perStreamMs: 10, mostMs: 1000 };
 
 export class DeltaBeat {
   private coming?: { beat: Promise<void>; streams: number };

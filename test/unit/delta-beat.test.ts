@@ -12,8 +12,8 @@ function waits(beat: DeltaBeat, streams: number) {
 
 test.for([
   [1, 40],
-  [8, 40],
-  [30, 150],
+  [4, 40],
+  [30, 300],
   [5000, 1000],
 ] as const)('%i streams write together after %i ms, and one alone after 40 ms again', async ([streams, ms]) => {
   const beat = new DeltaBeat();

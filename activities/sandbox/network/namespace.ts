@@ -19,6 +19,8 @@ const PACKAGES = { nsenter: 'util-linux', prlimit: 'util-linux', ip: 'iproute2' 
 export async function openNamespace(bwrap: string): Promise<Namespace> {
   const child = spawn(bwrap, [...OPTIONS, '/bin/sh', '-c', 'echo $$; read _'], { cwd: '/', env: {} });
   const pid = await Promise.race([once(child.stdout, 'data'), failureOf(child)]);
+  // Each is a socket, and the plan of every command's sandbox reads the list of the machine's sockets.
+  for (const stream of [child.stdout, child.stderr]) stream.destroy();
   return { holder: identify(Number(String(pid))), close: () => child.stdin.destroy() };
 }
 
