@@ -1,17 +1,19 @@
 /** Jobs at the pace of a real model, on one worker: what a step costs, and whether a crowd of them keeps up. */
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { Turn } from '../../index.ts';
 import { openStore } from '../../store/open.ts';
 import { type Longhaul, longhaul } from '../subjects/longhaul.ts';
 import { fact, median, none, percentile, round, type Row, under } from '../support/figures.ts';
 import { postgresServer, type Temporal, temporalServer } from '../support/machine.ts';
-import { benchModel, type Model, type Script } from '../support/model.ts';
+import { benchModel, type Model, moment, type Script } from '../support/model.ts';
 
 const RESPONSE_MS = 20_000;
 /** A response ends with a remark, which streams for this long, and then a command. */
 const REMARK = { pieces: 20, everyMs: 100 };
 const OUTPUT_BYTES = 2000;
+const STARTING_AT_ONCE = 4;
 
-/** The window is a multiple both of a step and of the 30 s between progress reports. */
+/** The window is three steps. It holds one progress report of each job, which is more than a long job sends. */
 export async function* stepCost(): AsyncGenerator<Row> {
   const [jobs, windowMs] = [20, 60_000];
   await using model = await benchModel();
@@ -36,7 +38,7 @@ export async function* stepCost(): AsyncGenerator<Row> {
     };
   };
   const fleet = await staggered(model, subject, jobs);
-  await sleep(RESPONSE_MS + 500); // Every job is past its first step, and no step is about to end.
+  await sleep(RESPONSE_MS + 500); // Every job is under way, and no step is about to end.
   const [before] = await Promise.all([count(), sleep(windowMs)]);
   const after = await count();
   await Promise.all([fleet.stop(), store.close()]);
@@ -66,9 +68,9 @@ export async function* fleet(): AsyncGenerator<Row> {
   await using worker = await subject.worker();
   await subject.job((reply, step) => (step > 1 ? reply.answer('Done.') : reply.exec('true').finish()));
 
-  // No multiple of a step, or the jobs would fall in step with each other.
-  const running = await staggered(model, subject, jobs, 3.1 * RESPONSE_MS);
-  const count = () => ({ steps: running.gaps().length, worker: worker.cpuMs(), server: temporal.cpuMs() });
+  const count = () => ({ worker: worker.cpuMs(), server: temporal.cpuMs() });
+  const idle = count();
+  const running = await staggered(model, subject, jobs);
   const before = count();
   await sleep(1000 * seconds);
   const after = count();
@@ -76,34 +78,57 @@ export async function* fleet(): AsyncGenerator<Row> {
   const failed = await running.stop();
 
   const what = `300 jobs with responses of 20 s, for ${round(seconds)} s`;
-  const steps = after.steps - before.steps;
+  const steps = gaps.length;
   yield none(`${what}: failures`, failed);
   yield fact(`${what}: steps`, steps, '');
   yield fact(`${what}: the median gap between steps`, median(gaps), ' ms');
   yield under(1000, `${what}: the gap at the 99th percentile`, percentile(gaps, 99), ' ms');
   yield fact(`${what}: the longest gap`, percentile(gaps, 100), ' ms');
   yield fact(`${what}: the worker's peak memory`, worker.peakMemory(), ' MB');
-  yield fact(`${what}: the worker's processor time for a step`, (after.worker - before.worker) / steps, ' ms');
-  yield fact(`${what}: the server's processor time for a step`, (after.server - before.server) / steps, ' ms');
+  for (const part of ['worker', 'server'] as const) {
+    yield fact(`${what}: the ${part}'s processor time for a step`, (after[part] - before[part]) / steps, ' ms');
+    yield fact("The same for a job's start and first step", (before[part] - idle[part]) / jobs, ' ms');
+  }
 }
 
-/** Starts jobs at even intervals over `rampMs`. They work until `stop`, which returns how many did not complete. */
-async function staggered(model: Model, subject: Longhaul, count: number, rampMs = RESPONSE_MS) {
+/**
+ * Starts the jobs, a few at a time, and holds each after its first step. Then it lets them go at even intervals.
+ * They work until `stop`, which returns how many did not complete.
+ */
+async function staggered(model: Model, subject: Longhaul, count: number) {
   const stopping = new AbortController();
-  const script: Script = async (reply, step) => {
-    await sleep(RESPONSE_MS - REMARK.pieces * REMARK.everyMs);
-    for (let piece = 0; piece < REMARK.pieces; piece++) await sleep(REMARK.everyMs, reply.delta('A few more words. '));
-    if (stopping.signal.aborted) reply.answer('Done.');
-    else reply.exec(`seq ${step}000000 ${step}999999 | head -c ${OUTPUT_BYTES}`, { login: false }).finish();
+  const release = moment();
+  const script =
+    (index: number, onHeld: () => void): Script =>
+    async (reply, step) => {
+      if (step === 2) {
+        onHeld();
+        await release.at;
+        await sleep((index * RESPONSE_MS) / count);
+      } else if (step > 2) {
+        await sleep(RESPONSE_MS - REMARK.pieces * REMARK.everyMs);
+        for (let piece = 0; piece < REMARK.pieces; piece++)
+          await sleep(REMARK.everyMs, reply.delta('A few more words. '));
+      }
+      if (stopping.signal.aborted) reply.answer('Done.');
+      else reply.exec(`seq ${step}000000 ${step}999999 | head -c ${OUTPUT_BYTES}`, { login: false }).finish();
+    };
+  const jobs: { gaps: number[] }[] = [];
+  const turns: Turn[] = [];
+  const startRest = async () => {
+    while (jobs.length < count) {
+      const held = moment();
+      const job = model.job(script(jobs.length, held.mark));
+      jobs.push(job);
+      const thread = await subject.thread();
+      turns.push(await thread.turnOf(await thread.send(job.prompt)));
+      await held.at;
+    }
   };
-  const send = async (prompt: string) => {
-    const thread = await subject.thread();
-    return thread.turnOf(await thread.send(prompt));
-  };
-  const jobs = Array.from({ length: count }, () => model.job(script));
-  const turns = await Promise.all(jobs.map(({ prompt }, index) => sleep((index * rampMs) / count, prompt).then(send)));
+  await Promise.all(Array.from({ length: STARTING_AT_ONCE }, startRest));
+  release.mark();
   return {
-    gaps: () => jobs.flatMap(({ gaps }) => gaps),
+    gaps: () => jobs.flatMap(({ gaps }) => gaps.slice(1)),
     async stop() {
       stopping.abort();
       const stuck = sleep(6 * RESPONSE_MS, { status: 'stuck' }, { ref: false });
