@@ -74,7 +74,9 @@ export class ProgressReporter {
       await condition(() => this.due !== 'no');
       this.stage = 'busy';
       if (this.due === 'soon') {
-        await condition(() => this.due === 'now' || stopped(), spacing, { summary: 'next progress report' });
+        // Jobs that start or go on together must not report together for good.
+        const ms = spacing === firstMs ? spacing : Math.round(spacing * (0.5 + Math.random()));
+        await condition(() => this.due === 'now' || stopped(), ms, { summary: 'next progress report' });
       }
       if (stopped()) return;
       const progress = { ...this.latest, parked: this.parkings[0]?.reason, until: this.parkings[0]?.until };

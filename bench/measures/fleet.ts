@@ -60,8 +60,8 @@ export async function* stepCost(): AsyncGenerator<Row> {
 }
 
 /** `BENCH_SECONDS` shortens it, for a trial. */
-export async function* fleet(): AsyncGenerator<Row> {
-  const [jobs, seconds] = [300, Number(process.env.BENCH_SECONDS ?? 600)];
+export async function* fleet(jobs: number): AsyncGenerator<Row> {
+  const seconds = Number(process.env.BENCH_SECONDS ?? 600);
   await using model = await benchModel();
   await using temporal = await temporalServer();
   await using subject = await longhaul(model, temporal);
@@ -77,7 +77,7 @@ export async function* fleet(): AsyncGenerator<Row> {
   const gaps = running.gaps();
   const failed = await running.stop();
 
-  const what = `300 jobs with responses of 20 s, for ${round(seconds)} s`;
+  const what = `${jobs} jobs with responses of 20 s, for ${round(seconds)} s`;
   const steps = gaps.length;
   yield none(`${what}: failures`, failed);
   yield fact(`${what}: steps`, steps, '');
