@@ -4,7 +4,8 @@ import { settingsOf } from '../support/settings-home.ts';
 import { userWith } from '../support/user-home.ts';
 
 const MEMORY = { config: 'limits.command_memory_mib = 200' };
-const hold = (mb: number, then = '') => `node -e 'globalThis.held = Buffer.alloc(${mb} * 2 ** 20, 1); ${then}'`;
+/** Not Node, whose releases differ by hundreds of MiB in what they reserve. */
+const hold = (mib: number, to = '> /dev/null') => `dd if=/dev/zero bs=${mib}M count=1 ${to}`;
 
 test.each(['workspace-write', 'danger-full-access'])('under %s, memory is bounded', async (sandbox) => {
   const { job } = userWith({}, MEMORY);
@@ -14,7 +15,7 @@ test.each(['workspace-write', 'danger-full-access'])('under %s, memory is bounde
 
 test('the memory of all the processes of a command counts together', async () => {
   const { job } = userWith({}, MEMORY);
-  const each = hold(70, 'setInterval(() => {}, 1000)');
+  const each = hold(70, '| sleep 999');
   const { limit } = await job(`for n in 1 2 3 4; do ${each} & done; wait -n`);
   expect(limit).toMatch(/going over its limit of 200 MiB of memory|went over its limit of 200 MiB of memory/);
 });
