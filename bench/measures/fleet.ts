@@ -13,7 +13,7 @@ const REMARK = { pieces: 20, everyMs: 100 };
 const OUTPUT_BYTES = 2000;
 const STARTING_AT_ONCE = 4;
 
-/** The window is three steps. It holds one progress report of each job, which is more than a long job sends. */
+/** The window is three steps. It holds about one progress report of each job, which is more than a long job sends. */
 export async function* stepCost(): AsyncGenerator<Row> {
   const [jobs, windowMs] = [20, 60_000];
   await using model = await benchModel();

@@ -62,7 +62,7 @@ function writeStep(tx, { inputs, items, outcome, choices }, cutAfter: number) {
 /** Plays seeded threads, and gives `check` each request that the model would get. */
 async function forAnyRequest(seed: number, check) {
   const store = await opened({ LONGHAUL_HOME: scratchFolder() });
-  const warm = new Transcripts(store, 1);
+  const warm = new Transcripts(store, 1000);
   let threads = 0;
   const property = fc.asyncProperty(fc.array(turn, { minLength: 1, maxLength: 4 }), async (turns) => {
     const id = `thread-${++threads}`;
