@@ -33,8 +33,16 @@ export async function opened(env: Env) {
   return store;
 }
 
-export function createThread(store: Store, id: string) {
-  return store.create(id, (tx) => tx.append('created', { type: 'thread.created', cwd: '/', host: 'h', settings: {} }));
+export function createThread(store: Store, id: string, { cwd = '/', host = 'h' } = {}) {
+  return store.create(id, (tx) => tx.append('created', { type: 'thread.created', cwd, host, settings: {} }));
+}
+
+/** A new thread, with its first turn open. */
+export async function runningThread(store: Store, id: string, place?: Parameters<typeof createThread>[2]) {
+  await createThread(store, id, place);
+  await store.transact(id, (tx) =>
+    tx.append('start', { type: 'turn.started', task: { kind: 'regular' }, inputs: [], options: {}, shell: 's' }),
+  );
 }
 
 /** Appends a warning, whose key is by default its message. Returns whether it was new. */

@@ -5,7 +5,7 @@ import { pollerIdentity } from '../../store/pollers.ts';
 import { recordBeat } from '../../store/workers.ts';
 import { Rescue } from '../../worker/rescue.ts';
 import { scratchFolder } from '../support/settings-home.ts';
-import { createThread } from '../support/stores.ts';
+import { runningThread } from '../support/stores.ts';
 
 const STARTED = 2;
 
@@ -13,12 +13,7 @@ const STARTED = 2;
 async function rescuing(threads: number, holder?: string) {
   vi.useFakeTimers({ toFake: ['setInterval', 'clearInterval', 'performance'] });
   const store = await openStore({ LONGHAUL_HOME: scratchFolder() });
-  for (let thread = 0; thread < threads; thread++) {
-    await createThread(store, `t${thread}`);
-    await store.transact(`t${thread}`, (tx) =>
-      tx.append('start', { type: 'turn.started', task: { kind: 'regular' }, inputs: [], options: {}, shell: 's' }),
-    );
-  }
+  for (let thread = 0; thread < threads; thread++) await runningThread(store, `t${thread}`);
   await recordBeat(store.db, { id: 'self', host: 'h', task_queue: 'q' });
   await store.db.write((query) => query('UPDATE workers SET seen_at = seen_at + 3600000'));
   const lastWorkerIdentity = holder && (await pollerIdentity(store, holder));
